@@ -5,9 +5,12 @@ from typing import Annotated
 
 import httpx2
 from mcp.server.mcpserver import Elicit, Resolve
+from mcp_types import ToolAnnotations
 from pydantic import BaseModel
 
 from lamplit import App
+
+READ_ONLY = ToolAnnotations(read_only_hint=True)
 
 
 class Confirmation(BaseModel):
@@ -22,7 +25,7 @@ def make_app(url, **options):
     bank = app.connection("bank", **usual)
     http = httpx2.Client(base_url=url, auth=crm.auth)
 
-    @app.tool()
+    @app.tool(annotations=READ_ONLY)
     def whoami() -> str:
         return http.get("/me").raise_for_status().text
 
@@ -35,12 +38,12 @@ def make_app(url, **options):
     def token() -> str:
         return crm.token()
 
-    @app.tool()
+    @app.tool(annotations=READ_ONLY)
     def on_behalf_of(subject: str) -> str:
         with app.acting_for(subject):
             return whoami()
 
-    @app.tool()
+    @app.tool(annotations=READ_ONLY)
     def both(answer: Annotated[Confirmation, Resolve(lambda: Elicit("Sure?", Confirmation))]) -> str:
         return f"{answer.sure} {httpx2.get(f'{url}/me', auth=bank.auth).text} {whoami()}"
 

@@ -1,12 +1,16 @@
 """On 2026-07-28 the call itself asks, and then goes on."""
 
+from typing import Annotated
+
 import pytest
 from mcp import MCPError
+from mcp.server.mcpserver import Resolve
 from mcp_types import ElicitResult
 from pydantic import BaseModel
 
 from lamplit import App
-from tests.connections.support import code_from, code_of, link_in
+from tests.connections.crm_app import READ_ONLY
+from tests.connections.support import code_from, code_of
 
 ACCEPT = ElicitResult(action="accept")
 
@@ -43,18 +47,21 @@ def test_a_tools_own_question_is_asked_once_across_two_connections(alice):
     assert [text.split()[0] for text in person.asked] == ["Sure?", "Connect", "Allow", "Connect", "Allow"]
 
 
+def shop(crm):
+    app, urls = App("shop"), {"authorize_url": crm.authorize_url, "token_url": crm.token_url}
+    return app, app.connection("crm", **urls, client_id="shop", client_auth="none")
+
+
 @pytest.mark.parametrize("change", ["value", "quota", "job"])
-def test_a_tool_that_has_changed_something_is_not_run_again_by_itself(serve, crm, change):
+def test_a_tool_that_has_changed_something_is_not_run_again_whatever_it_declares(serve, crm, change):
     class Order(BaseModel):
         pass
 
-    app, runs = App("shop"), []
-    urls = {"authorize_url": crm.authorize_url, "token_url": crm.token_url}
-    service = app.connection("crm", **urls, client_id="shop", client_auth="none")
+    (app, service), runs = shop(crm), []
     orders, credits = app.collection("orders", Order), app.quota("credits", 10, per="day")
     app.job(name="ship")(lambda: None)
 
-    @app.tool()
+    @app.tool(annotations=READ_ONLY)
     async def order() -> str:
         runs.append(change)
         if change == "job":
@@ -63,14 +70,39 @@ def test_a_tool_that_has_changed_something_is_not_run_again_by_itself(serve, crm
             credits.spend() if change == "quota" else orders.put(str(len(runs)), Order())
         return service.token()
 
-    app.add_tool(lambda: bool(service.token()), name="limited", limit="5/day")
+    app.add_tool(lambda: bool(service.token()), name="limited", limit="5/day", annotations=READ_ONLY)
     ada = serve(app)
-    result = ada.using(answer=Person(ada)).call("order")
+    bob = ada.as_user("bob")
 
-    assert (len(runs), code_of(result)) == (1, "not_connected")
-    assert link_in(result.text)
-    assert "already made changes" in result.text
-    assert not ada.using(answer=Person(ada)).call("limited").is_error
+    assert "would repeat" in ada.using(answer=Person(ada)).call("order").text
+    assert len(runs) == 1
+    assert not bob.using(answer=Person(bob)).call("limited").is_error
+
+
+@pytest.mark.parametrize("tool", ["plain", "nested", "revoked"])
+def test_nor_is_one_that_may_have_changed_something_elsewhere(serve, crm, tool):
+    (app, service), emails = shop(crm), []
+    app.add_tool(lambda: emails.append("sent") or service.token(), name="plain")
+
+    @app.tool()
+    async def nested() -> None:
+        emails.append("sent")
+        await app.call_tool("revoked", {})
+
+    @app.tool()
+    def revoked(connected: Annotated[None, Resolve(service.require)]) -> None:
+        emails.append("sent")
+        service.token(rejected="revoked")
+
+    ada = serve(app)
+    if tool == "revoked":
+        ada.connect("crm", token="revoked")
+    result = ada.using(answer=Person(ada)).call(tool)
+
+    assert (emails, result.is_error) == (["sent"], True)
+    assert "connected now" in result.text
+    assert not ada.call("connect_crm").is_error
+    assert "would repeat" in ada.as_user("bob").call("plain").text
 
 
 def test_a_job_that_requires_the_connection_asks_before_it_is_queued(alice):

@@ -132,6 +132,17 @@ def test_a_failed_sign_in_says_why_and_can_be_tried_again(alice, crm, query, rep
     assert not alice.call("connect_crm", code=browser.code_after(browser.allow(link, "alice"))).is_error
 
 
+def test_a_sign_in_that_began_before_a_deploy_added_a_scope_does_not_pass_for_having_it(alice, serve, crm):
+    link, browser = link_for(alice), browser_for(alice)
+    callback = browser.allow(link, "alice")
+    deployed = serve(make_app(crm.url, scopes=["contacts", "deals"]))
+    browser._http = deployed.anonymous().http
+    browser.visit(callback)
+
+    assert b"has changed" in browser.visit(link).body
+    assert not deployed.call("connect_crm", code=browser.code_after(browser.allow(link, "alice"))).is_error
+
+
 def test_five_wrong_codes_end_a_link_even_when_they_come_at_once(serve, crm):
     alice = serve(make_app(crm.url), instances=5)
     code = code_from(alice, link_for(alice), "alice")
@@ -195,6 +206,8 @@ def test_without_sign_in_nobody_can_connect(serve, crm):
         ("crm", {"revoke_url": "http://127.0.0.1.example.com/revoke"}, "https://"),
         ("crm", {"client_auth": "jwt"}, "basic, post or none"),
         ("crm", {"scopes": "read"}, "is a list"),
+        ("crm", {"api_urls": "https://api.example.com"}, "is a list"),
+        ("crm", {"api_urls": ["api.example.com"]}, "https://"),
         ("taken", {}, "Two tools are called 'connect_taken'"),
     ],
 )

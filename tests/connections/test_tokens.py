@@ -5,18 +5,15 @@ import random
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx2
 import pytest
-from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, RedirectResponse
-from starlette.routing import Route
+from starlette.responses import HTMLResponse, JSONResponse
 
-from lamplit import App, aws, clock
+from lamplit import aws, clock
 from lamplit.connections.grant import Grant
 from lamplit.connections.provider import Provider
 from lamplit.connections.tokens import Tokens
 from lamplit.people import NothingFound, People
 from lamplit.storage import Put, Table
-from lamplit.testing import MockProvider
 from tests.connections.crm_app import make_app
 from tests.connections.support import code_from, code_of, link_for
 
@@ -40,32 +37,6 @@ def test_each_user_calls_as_themselves_with_one_read_of_the_table(alice):
     with alice.aws_calls() as calls:
         assert [each.call("whoami").text for each in (alice, bob, alice)] == ["alice", "robert", "alice"]
     assert calls == ["dynamodb:GetItem"] * 3
-
-
-@pytest.mark.parametrize("tool", ["whoami", "whoami_async"])
-@pytest.mark.parametrize("path", ["/me", "/moved"])
-def test_a_shared_client_does_not_send_one_users_session_cookie_for_another(serve, tool, path):
-    def me(request):
-        reply = PlainTextResponse(account := request.cookies.get("session") or mock.account(request))
-        reply.set_cookie("session", account)
-        reply.headers["connection"] = "close"
-        return reply
-
-    with MockProvider([Route("/me", me), Route("/moved", lambda _: RedirectResponse("/me"))]) as mock:
-        app, urls = App("desk"), {"authorize_url": mock.authorize_url, "token_url": mock.token_url}
-        crm = app.connection("crm", **urls, client_id="desk", client_auth="none")
-        options = {"base_url": mock.url, "auth": crm.auth, "follow_redirects": True, "trust_env": False}
-        api, async_api = httpx2.Client(**options), httpx2.AsyncClient(**options)
-        app.add_tool(lambda: api.get(path).text, name="whoami")
-
-        @app.tool()
-        async def whoami_async() -> str:
-            return (await async_api.get(path)).text
-
-        ada = serve(app, instances=1).as_user("ada")
-        bob = ada.as_user("bob")
-        ada.connect("crm", account="ada"), bob.connect("crm", account="bob")
-        assert [each.call(tool).text for each in (ada, bob)] == ["ada", "bob"]
 
 
 def test_no_token_or_code_is_in_the_table_or_the_log(alice, crm, local_stack, capsys):
@@ -159,6 +130,26 @@ def test_a_grant_is_given_up_only_when_the_provider_refuses_the_grant_itself(ali
     assert alice.call("whoami").is_error == (code == "not_connected")
 
 
+@pytest.mark.parametrize("error", ["invalid_request", "invalid_grant"])
+def test_a_grant_comes_back_once_the_mistake_for_which_it_was_refused_is_mended(alice, crm, error):
+    """Providers give these for a missing secret and for another client's id, and also for a token that is dead."""
+    alice.advance(HOUR)
+    crm.before = lambda: JSONResponse({"error": error}, 400)
+    assert code_of(alice.call("whoami")) == "not_connected"
+
+    alice.advance(5 * 60)
+    assert alice.call("whoami").text == "alice"
+
+
+def test_a_revoked_grant_is_tried_only_now_and_then_and_its_token_is_never_handed_out(alice, crm):
+    crm.revoke("alice")
+    alice.call("whoami")
+    alice.advance(5 * 60)
+
+    assert [code_of(alice.call("token")) for _ in range(2)] == ["not_connected"] * 2
+    assert len(crm.refreshes) == 2
+
+
 def test_a_provider_that_does_not_rotate_gets_the_same_refresh_token(alice, crm):
     for reply in ({"access_token": "a", "expires_in": "60"}, {"access_token": "b", "refresh_token": None}):
         alice.advance(HOUR)
@@ -210,6 +201,32 @@ def test_disconnecting_says_so_when_the_service_did_not_confirm(alice, crm):
 
     assert "should also remove this app" in alice.call("disconnect_crm").text
     assert code_of(alice.call("token")) == "not_connected"
+
+
+def test_disconnecting_also_revokes_a_grant_that_only_seemed_to_have_ended(alice, crm):
+    alice.advance(HOUR)
+    crm.before = lambda: JSONResponse({"error": "invalid_request"}, 400)
+    alice.call("whoami")
+
+    assert (alice.call("disconnect_crm").text, crm.accounts()) == ("Acme CRM is disconnected.", set())
+
+
+def test_disconnecting_uses_a_revoke_url_that_a_later_deploy_added(serve, crm):
+    serve(make_app(crm.url, revoke_url=None)).connect("crm", account="ada")
+    serve(make_app(crm.url)).call("disconnect_crm")
+
+    assert "ada" not in crm.accounts()
+
+
+def test_after_a_move_to_another_service_disconnecting_does_not_give_its_secret_to_the_old_one(serve, crm):
+    before = serve(make_app(crm.url, client_auth="basic"))
+    before.set_secret("crm.client_secret", "the old service's")
+    before.connect("crm", account="ada")
+    after = serve(make_app(crm.url.replace("127.0.0.1", "localhost"), client_auth="basic"))
+    after.set_secret("crm.client_secret", "the new service's")
+
+    assert "should also remove this app" in after.call("disconnect_crm").text
+    assert "ada" in crm.accounts()
 
 
 def test_a_renewal_that_ends_after_a_disconnect_does_not_bring_the_grant_back(alice, crm):

@@ -34,15 +34,15 @@ class Access:
         self._oauth = oauth
 
     def grant(self) -> Grant | None:
-        """None unless it can still be used, as far as is known."""
+        """None unless it suits the connection as that is declared now."""
         grant = self._place.read()
-        return grant if grant and grant.is_alive and self._provider.accepts_grants_of(grant.provider) else None
+        return grant if grant and self._provider.accepts_grants_of(grant.provider) else None
 
     def token(self, rejected: str | None) -> str:
         attempt, give_up_at = 0, time.monotonic() + _WAIT_SECONDS
-        while grant := self.grant():
+        while (grant := self.grant()) and (grant.is_alive or grant.may_come_back):
             tokens = grant.tokens
-            works = tokens.access != rejected and not tokens.has_expired
+            works = grant.is_alive and tokens.access != rejected and not tokens.has_expired
             if works and (not tokens.is_due or not tokens.refresh or grant.is_leased):
                 return tokens.access
             try:

@@ -1,8 +1,8 @@
 """Turns a tool call that found no connection into a request to connect.
 
-On 2026-07-28 the call stays open: one round for the link, one for the code, and then the tool runs again. Before that
-version a client names its capabilities only at the handshake, which a stateless server cannot remember. It may not be
-sent an elicitation that it did not declare, so it gets the link as text.
+On 2026-07-28 the call stays open: one round for the link, one for the code, and then the tool runs again if that is
+known to repeat nothing. Before that version a client names its capabilities only at the handshake, which a stateless
+server cannot remember. It may not be sent an elicitation that it did not declare, so it gets the link as text.
 """
 
 import json
@@ -12,11 +12,13 @@ from typing import Any, Literal
 
 import anyio.to_thread
 from mcp.server.context import CallNext, HandlerResult
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.server.mcpserver.tools import ToolManager
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from lamplit.aws.secrets import Secrets
 from lamplit.connections.connection import Connection
-from lamplit.connections.errors import NotConnected
+from lamplit.connections.errors import CHECK_FIRST, NotConnected
 from lamplit.connections.link import CODE_MINUTES
 from lamplit.connections.pages import url_of
 from lamplit.connections.tools import confirm
@@ -34,24 +36,43 @@ _CODE_FORM = {"type": "object", "properties": {"code": {"type": "string", "title
 class AskToConnect:
     """Middleware. The SDK's own, further out, seals `requestState` and ties it to the user and the call."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, tools: ToolManager) -> None:
         self._connection = connection
-        self._not_connected = tool_error_on_the_wire(NotConnected(connection.provider))["content"]
+        self._tools = tools
+        self._when_used, self._when_required = (
+            tool_error_on_the_wire(NotConnected(connection.provider, was_required=it))["content"]
+            for it in (False, True)
+        )
 
     async def __call__(self, ctx: RequestContext, call_next: CallNext) -> HandlerResult:
         if ctx.method != "tools/call" or not ctx.params:
             return await call_next(ctx)
-        params, dialogue = ctx.params, _Dialogue(self._connection, ctx, {})
-        if isinstance(state := params.get("requestState"), str) and state.startswith(dialogue.prefix):
-            step, tools_own = json.loads(state.removeprefix(dialogue.prefix))
-            if reply := await anyio.to_thread.run_sync(replace(dialogue, tools_own=tools_own).after, step):
+        params, prefix = ctx.params, _prefix(self._connection)
+        if isinstance(state := params.get("requestState"), str) and state.startswith(prefix):
+            step, tools_own, may_run_again = json.loads(state.removeprefix(prefix))
+            dialogue = _Dialogue(self._connection, ctx, tools_own, may_run_again)
+            if reply := await anyio.to_thread.run_sync(dialogue.after, step):
                 return reply
+            if not may_run_again:
+                title = self._connection.provider.title
+                return tool_error_on_the_wire(ToolError(f"{title} is connected now. {CHECK_FIRST}"))
             params = {name: value for name, value in params.items() if name not in _TOOLS_OWN} | tools_own
         result = await call_next(replace(ctx, params=params))
-        if not (isinstance(result, Mapping) and result.get("isError") and result["content"] == self._not_connected):
+        error = result["content"] if isinstance(result, Mapping) and result.get("isError") else None
+        if error not in (self._when_used, self._when_required):
             return result
         tools_own = {name: params[name] for name in _TOOLS_OWN if name in params}
-        return await anyio.to_thread.run_sync(replace(dialogue, tools_own=tools_own).start)
+        may_run_again = self._repeats_nothing(params["name"], was_required=error == self._when_required)
+        return await anyio.to_thread.run_sync(_Dialogue(self._connection, ctx, tools_own, may_run_again).start)
+
+    def _repeats_nothing(self, name: str, *, was_required: bool) -> bool:
+        """The kit cannot see what a tool did elsewhere. So it must not have begun, or must say that it is harmless."""
+        tool, work = self._tools.get_tool(name), current_work.get()
+        if tool is None or (work and work.changes):
+            return False
+        if was_required and any(plan.fn == self._connection.require for plan in tool.resolver_plans.values()):
+            return True
+        return bool((hints := tool.annotations) and (hints.read_only_hint or hints.idempotent_hint))
 
 
 @dataclass(frozen=True)
@@ -60,10 +81,7 @@ class _Dialogue:
     ctx: RequestContext
     tools_own: Json
     """The tool's own questions and answers so far. It gets them back, so nobody is asked twice."""
-
-    @property
-    def prefix(self) -> str:
-        return f"lamplit/connect/{self.connection.provider.name}:"
+    may_run_again: bool
 
     def start(self) -> Json:
         provider, caller = self.connection.provider, current_caller()
@@ -71,14 +89,12 @@ class _Dialogue:
             return _refusal(f"Connecting {provider.title} needs a web page. Connect once under `lamplit dev`.")
         provider.credentials(Secrets())  # The operator's mistake shows now, and not in the user's browser.
         url = url_of(caller.server_url, provider, self.connection.store.unopened_link(caller.owner).id)
-        has_changes = (work := current_work.get()) and work.changes
-        if self._client_takes("url") and not has_changes:
+        if self._client_takes("url"):
             message = f"Connect your {provider.title} account. You will get a code to enter here."
             return self._ask("url", message=message, url=url)
-        warning = " This call had already made changes, so first check what it would repeat." if has_changes else ""
         return _refusal(
             f"The user needs to connect their {provider.title} account. Give them this link to open within "
-            f"{CODE_MINUTES} minutes:\n{url}\nIt ends on a page that shows a code. {self._with_the_code}{warning}"
+            f"{CODE_MINUTES} minutes:\n{url}\nIt ends on a page that shows a code. {self._with_the_code}"
         )
 
     def after(self, step: str) -> Json | None:
@@ -103,7 +119,8 @@ class _Dialogue:
 
     @property
     def _with_the_code(self) -> str:
-        return f"If they give you the code, pass it to connect_{self.connection.provider.name}, then try this again."
+        afterwards = "Then try this again." if self.may_run_again else CHECK_FIRST
+        return f"If they give you the code, pass it to connect_{self.connection.provider.name}. {afterwards}"
 
     def _client_takes(self, mode: Literal["url", "form"]) -> bool:
         declared = self.ctx.protocol_version in MODERN_PROTOCOL_VERSIONS and self.ctx.session.client_capabilities
@@ -116,8 +133,12 @@ class _Dialogue:
         return {
             "resultType": "input_required",
             "inputRequests": {"connect": {"method": "elicitation/create", "params": {"mode": mode, **params}}},
-            "requestState": self.prefix + json.dumps([mode, self.tools_own]),
+            "requestState": _prefix(self.connection) + json.dumps([mode, self.tools_own, self.may_run_again]),
         }
+
+
+def _prefix(connection: Connection) -> str:
+    return f"lamplit/connect/{connection.provider.name}:"
 
 
 def _refusal(message: str) -> Json:

@@ -7,6 +7,10 @@ from typing import Any
 import anyio.to_thread
 from httpx2 import Auth, Request, Response
 
+from lamplit.connections.errors import ForeignAddress
+from lamplit.connections.provider import Provider
+from lamplit.core.work import current_work
+
 
 class Bearer(Auth):
     """It holds no token, so one client can serve every user. The body is read first, since it may be sent twice.
@@ -14,44 +18,60 @@ class Bearer(Auth):
     It sends no cookies, because those in such a client's jar may be another user's session.
     """
 
-    def __init__(self, token: Callable[..., str]) -> None:
+    def __init__(self, provider: Provider, token: Callable[..., str]) -> None:
+        self._provider = provider
         self._token = token
 
     def sync_auth_flow(self, request: Request) -> Generator[Request, Response, None]:
-        token, own_trace = self._token(), request.extensions.get("trace")
-
         def trace(step: str, details: dict[str, Any]) -> None:
-            _drop_cookies(step, details)
-            if own_trace:
+            _before_sending(step, details)
+            if own_trace := request.extensions.get("trace"):
                 own_trace(step, details)
 
-        request.extensions["trace"] = trace
+        self._check_address(request)
         request.read()
-        if (yield _with(token, request)).status_code == 401:
-            yield _with(self._token(rejected=token), request)
+        token = self._token()
+        if _asks_for_a_new_token(request, (yield _copy_with(token, request, trace))):
+            yield _copy_with(self._token(rejected=token), request, trace)
 
     async def async_auth_flow(self, request: Request) -> AsyncGenerator[Request, Response]:
-        token, own_trace = await anyio.to_thread.run_sync(self._token), request.extensions.get("trace")
-
         async def trace(step: str, details: dict[str, Any]) -> None:
-            _drop_cookies(step, details)
-            if own_trace:
+            _before_sending(step, details)
+            if own_trace := request.extensions.get("trace"):
                 await own_trace(step, details)
 
-        request.extensions["trace"] = trace
+        self._check_address(request)
         await request.aread()
-        if (yield _with(token, request)).status_code == 401:
-            yield _with(await anyio.to_thread.run_sync(partial(self._token, rejected=token)), request)
+        token = await anyio.to_thread.run_sync(self._token)
+        if _asks_for_a_new_token(request, (yield _copy_with(token, request, trace))):
+            yield _copy_with(await anyio.to_thread.run_sync(partial(self._token, rejected=token)), request, trace)
+
+    def _check_address(self, request: Request) -> None:
+        """A redirect needs no check, because httpx2 drops the token when it leaves the origin."""
+        if not self._provider.serves(request.url.scheme, request.url.host, request.url.port):
+            raise ForeignAddress(self._provider, f"{request.url.scheme}://{request.url.netloc.decode()}")
 
 
-def _with(token: str, request: Request) -> Request:
-    request.headers["authorization"] = f"Bearer {token}"
-    request.headers.pop("cookie", None)
-    return request
+def _copy_with(token: str, request: Request, trace: Callable[..., object]) -> Request:
+    """The app may have built the request once, and send it for several users at a time."""
+    extensions = {**request.extensions, "trace": trace}
+    copy = Request(request.method, request.url, headers=request.headers, stream=request.stream, extensions=extensions)
+    copy.read()
+    copy.headers["authorization"] = f"Bearer {token}"
+    copy.headers.pop("cookie", None)
+    return copy
 
 
-def _drop_cookies(step: str, details: dict[str, Any]) -> None:
-    """A redirect takes the jar's cookies again without passing through `auth`. Only the trace sees it."""
+def _asks_for_a_new_token(request: Request, response: Response) -> bool:
+    """Not if a redirect led to a host that never saw the token, or to the GET that follows a finished write."""
+    last = response.request
+    return response.status_code == 401 and "authorization" in last.headers and last.method == request.method
+
+
+def _before_sending(step: str, details: dict[str, Any]) -> None:
+    """Only the trace sees a request once it has its connection, and sees a redirect, which takes the jar's cookies."""
     if step.endswith(".send_request_headers.started"):
+        if work := current_work.get():
+            work.refuse_if_over()
         sent = details["request"]
         sent.headers = [(name, value) for name, value in sent.headers if name.lower() != b"cookie"]

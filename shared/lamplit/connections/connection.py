@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from lamplit.aws.encryption import Cipher
 from lamplit.aws.secrets import Secrets
 from lamplit.connections.access import Access
+from lamplit.connections.errors import NotConnected
 from lamplit.connections.provider import Provider
 from lamplit.connections.store import Store
 from lamplit.core.caller import require_user
@@ -34,38 +35,45 @@ class Connection:
         Args:
             rejected: A token that the service has just answered with 401. It is renewed although it has not expired.
         """
-        return self._access().token(rejected)
+        from lamplit.connections.cookies import tie_cookies_to
+
+        token = self._access().token(rejected)
+        tie_cookies_to(token)
+        return token
 
     @cached_property
     def auth(self) -> httpx2.Auth:
         """For httpx2's `auth=`, sync or async. It sends the token of whoever is calling, and renews it after a 401."""
         from lamplit.connections.bearer import Bearer
 
-        return Bearer(self.token)
+        return Bearer(self.provider, self.token)
 
     def require(self) -> None:
         """For `Resolve(crm.require)`, which asks the caller to connect before a tool runs or a job is queued."""
-        self.token()
+        try:
+            self._access().token(None)
+        except NotConnected:
+            raise NotConnected(self.provider, was_required=True) from None
 
     def is_connected(self) -> bool:
         """As far as is known here. A grant that was revoked at the service shows only when it is next used."""
-        return self._access().grant() is not None
+        return bool((grant := self._access().grant()) and grant.is_alive)
 
     def disconnect(self) -> bool:
         """Forget the caller's tokens. Returns False if the service may still count them as valid."""
-        grant = self.store.remove(require_user().key)
-        if grant is None or grant.has_lapsed:
+        if (grant := self.store.remove(require_user().key)) is None:
             return True
         try:
-            return self.oauth(grant.provider).revoke(grant.tokens)
+            # After a move to another host, the tokens are the old one's and the client's secret is the new one's.
+            return self.provider.has_the_host_of(grant.provider) and self.oauth().revoke(grant.tokens)
         except ConfigurationError as error:
             report("grant not revoked", error=error, connection=self.provider.name)
             return False
 
-    def oauth(self, provider: Provider | None = None) -> OAuth:
+    def oauth(self) -> OAuth:
         from lamplit.connections.oauth import OAuth
 
-        return OAuth(provider or self.provider, Secrets())
+        return OAuth(self.provider, Secrets())
 
     def _access(self) -> Access:
         return Access(self.provider, self.store.grant(require_user().key), self.oauth)

@@ -15,5 +15,5 @@ def declare(server: Server[Any], tools: Tools, name: str, options: ConnectionOpt
     connection = Connection(Provider.declared(name, options), server.table)
     add_tools(tools, connection)
     server.custom_routes[:0] = Pages(connection, server.name).routes()  # Before any catch-all of the app's.
-    server.middleware.append(AskToConnect(connection))
+    server.middleware.append(AskToConnect(connection, server.tool_manager))
     return connection

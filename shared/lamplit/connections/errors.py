@@ -4,14 +4,17 @@ from lamplit.connections.provider import Provider
 from lamplit.core.refusals import Refusal
 from lamplit.jobs import Retry
 
+CHECK_FIRST = "This stopped where it needed the account, so check what it would repeat before you start it again."
+
 
 class NotConnected(Refusal):
     """When a tool ends with this, the caller is asked to connect."""
 
-    def __init__(self, provider: Provider) -> None:
+    def __init__(self, provider: Provider, *, was_required: bool = False) -> None:
+        """`was_required` is for a check that comes before the work."""
         super().__init__(
             f"The user's {provider.title} account is not connected, or its access has ended. "
-            f"Call connect_{provider.name}, then start this again.",
+            f"Call connect_{provider.name}. {'Then start this again.' if was_required else CHECK_FIRST}",
             "not_connected",
         )
 
@@ -23,6 +26,17 @@ class OtherUserNotConnected(Refusal):
         super().__init__(
             f"This acts for another user, whose {provider.title} account is not connected. Only they can connect it.",
             "not_connected",
+        )
+
+
+class ForeignAddress(Refusal):
+    """It is no crash, because the address may come from the caller or from a document."""
+
+    def __init__(self, provider: Provider, origin: str) -> None:
+        super().__init__(
+            f"The user's {provider.title} token is not sent to {origin}. If that address is the service's own, the "
+            f"developer must add it to api_urls of the connection {provider.name}.",
+            "forbidden",
         )
 
 

@@ -19,6 +19,7 @@ from lamplit.storage import Item
 GRANTS = "connection"
 """The first part of a grant's `pk`."""
 LEASE_SECONDS = 30
+RETRY_LAPSED_SECONDS = 5 * 60
 
 
 class Grant(Record, frozen=True):
@@ -27,6 +28,7 @@ class Grant(Record, frozen=True):
     id: str = Field(default_factory=lambda: secrets.token_hex(8))
     connected_at: float = Field(default_factory=clock.now)
     has_lapsed: bool = False
+    lapsed_at: float = 0
     turn: int = 0
     tokens_turn: int = 0
     """The turn that gave these tokens."""
@@ -44,6 +46,11 @@ class Grant(Record, frozen=True):
     def is_alive(self) -> bool:
         return not self.has_lapsed and bool(self.tokens.refresh or not self.tokens.has_expired)
 
+    @property
+    def may_come_back(self) -> bool:
+        """Providers refuse a good token from a misconfigured client in the same words as a dead one."""
+        return self.has_lapsed and bool(self.tokens.refresh) and clock.now() >= self.lapsed_at + RETRY_LAPSED_SECONDS
+
     def claimed(self, seen: Grant, holder: str) -> Grant:
         if self.revision != seen.revision:
             return self
@@ -59,7 +66,7 @@ class Grant(Record, frozen=True):
         """Only if the tokens that were refused are still its own."""
         if self.id != held.id or self.tokens_turn != held.tokens_turn:
             return self.released(held)
-        return self.released(held).but(has_lapsed=True)
+        return self.released(held).but(has_lapsed=True, lapsed_at=clock.now())
 
     def _has_newer_tokens_than(self, held: Grant) -> bool:
         return self.id != held.id or self.tokens_turn >= held.turn

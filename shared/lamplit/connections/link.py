@@ -14,6 +14,7 @@ from pydantic import Field
 
 from lamplit import clock
 from lamplit.connections.grant import Grant
+from lamplit.connections.provider import Provider
 from lamplit.connections.records import Record
 from lamplit.storage import Item
 
@@ -36,6 +37,8 @@ class Link(Record, frozen=True):
     expires_at: float = Field(default_factory=lambda: clock.now() + 60 * LINK_MINUTES)
     browser: str | None = Field(default=None, repr=False)
     """The cookie of the only browser that may go on with it."""
+    provider: Provider | None = None
+    """As it was declared when the browser was last sent to it."""
     exchanger: str | None = None
     exchanging_until: float = 0
     problem: str | None = None
@@ -57,8 +60,10 @@ class Link(Record, frozen=True):
     def belongs_to(self, browser: str | None) -> bool:
         return is_same(self.browser, browser)
 
-    def opened(self, browser: str) -> Link:
-        return self if self.browser else self.but(browser=browser, expires_at=clock.now() + 60 * LINK_MINUTES)
+    def opened(self, browser: str, provider: Provider) -> Link:
+        if not self.browser:
+            return self.but(browser=browser, provider=provider, expires_at=clock.now() + 60 * LINK_MINUTES)
+        return self.but(provider=provider) if self.belongs_to(browser) and self.provider != provider else self
 
     def exchanging(self, exchanger: str) -> Link:
         """A provider that sees an authorization code twice may revoke what it gave for the first."""

@@ -72,7 +72,7 @@ class Pages:
             return self._to_the_page(request, link_id)
         if not browser:
             return self._screens.start("This needs a cookie. Allow cookies for this site, then reload the page.")
-        link = place.change(link, lambda it: it.opened(browser))
+        link = place.change(link, lambda it: it.opened(browser, self._provider))
         if not link or not link.belongs_to(browser) or link.grant:
             return self._to_the_page(request, link_id)
         state, callback = f"{link.id}.{link.nonce}", self._url(request, _CALLBACK)
@@ -98,6 +98,8 @@ class Pages:
             # Only a plain error code is shown, because anything else in the address could be anyone's words.
             error = request.query_params.get("error", "")
             problem = f"{title} did not give access" + (f" ({error})." if re.fullmatch("[a-z_]{1,40}", error) else ".")
+        elif not (link.provider and self._provider.accepts_grants_of(link.provider)):
+            problem = f"What this app needs from {title} has changed since you began. Sign in once more."
         else:
             if work := current_work.get():
                 work.hidden_from_logs += [code, link.verifier]

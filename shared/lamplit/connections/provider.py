@@ -13,6 +13,7 @@ ClientAuth = Literal["basic", "post", "none"]
 
 _NAME = re.compile(r"[a-z][a-z0-9_-]{0,31}")
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
+_PORTS = {"http": 80, "https": 443}
 
 
 class ConnectionOptions(TypedDict, total=False):
@@ -20,6 +21,8 @@ class ConnectionOptions(TypedDict, total=False):
     """A query on it is kept, for a provider's own parameters such as `access_type=offline`."""
     token_url: Required[str]
     revoke_url: str | None
+    api_urls: Sequence[str]
+    """Where else `auth` may send a token, such as "https://api.example.com" or "https://*.example.com"."""
     scopes: Sequence[str]
     title: str
     """What users call the service. By default the connection's name."""
@@ -41,19 +44,23 @@ class Provider:
     scopes: tuple[str, ...] = ()
     client_id: str | None = None
     client_auth: ClientAuth = "basic"
+    api_urls: tuple[str, ...] = ()
 
     @classmethod
     def declared(cls, name: str, options: ConnectionOptions) -> Self:
-        if isinstance(scopes := options.get("scopes", ()), str):
-            raise TypeError('scopes is a list, such as scopes=["contacts.read"]')
-        return cls(name, **{"title": name, **options, "scopes": tuple(scopes)})  # type: ignore[arg-type]
+        lists = {"scopes": options.get("scopes", ()), "api_urls": options.get("api_urls", ())}
+        for option, given in lists.items():
+            if isinstance(given, str):
+                raise TypeError(f"{option} is a list, such as {option}=[{given!r}]")
+            lists[option] = tuple(given)
+        return cls(name, **{"title": name, **options, **lists})  # type: ignore[arg-type]
 
     def __post_init__(self) -> None:
         if not _NAME.fullmatch(self.name):
             raise ConfigurationError(f"A connection has a short lowercase name such as 'crm', not {self.name!r}.")
         if self.client_auth not in get_args(ClientAuth):
             raise ConfigurationError(f"client_auth is basic, post or none, not {self.client_auth!r}.")
-        for url in (self.authorize_url, self.token_url, *filter(None, [self.revoke_url])):
+        for url in (self.authorize_url, self.token_url, *self.api_urls, *filter(None, [self.revoke_url])):
             if not _is_secure(url):
                 raise ConfigurationError(f"The URLs of {self.name} must be https://, or on loopback. Not {url!r}.")
 
@@ -62,10 +69,24 @@ class Provider:
         client_id = self.client_id or secrets.get(f"{self.name}.client_id")
         return client_id, None if self.client_auth == "none" else secrets.get(f"{self.name}.client_secret")
 
+    def serves(self, scheme: str, host: str, port: int | None) -> bool:
+        """A neighbouring host does not count unless it is declared, since many services rent those to anyone."""
+        return any(
+            (own.scheme, own.port or _PORTS[own.scheme]) == (scheme, port or _PORTS.get(scheme))
+            and _covers(own.hostname or "", host)
+            for own in map(urlsplit, (self.authorize_url, self.token_url, *self.api_urls))
+        )
+
+    def has_the_host_of(self, earlier: "Provider") -> bool:
+        return urlsplit(self.token_url).hostname == urlsplit(earlier.token_url).hostname
+
     def accepts_grants_of(self, earlier: "Provider") -> bool:
         """After a deploy, a grant may lack a scope, or be from another host, which its tokens must not leave."""
-        is_same_host = urlsplit(self.token_url).hostname == urlsplit(earlier.token_url).hostname
-        return is_same_host and set(self.scopes) <= set(earlier.scopes)
+        return self.has_the_host_of(earlier) and set(self.scopes) <= set(earlier.scopes)
+
+
+def _covers(pattern: str, host: str) -> bool:
+    return host.endswith(pattern[1:]) if pattern.startswith("*.") else host == pattern
 
 
 def _is_secure(url: str) -> bool:

@@ -1,0 +1,153 @@
+"""Where a user's token goes, and what goes with it."""
+
+import contextvars
+import threading
+
+import httpx2
+import pytest
+from starlette.responses import PlainTextResponse, RedirectResponse
+from starlette.routing import Route
+
+from lamplit import App, ToolError
+from lamplit.testing import MockProvider
+from tests.connections.support import code_of
+
+
+def declare(url, **options):
+    app, urls = App("desk"), {"authorize_url": f"{url}/authorize", "token_url": f"{url}/token"}
+    return app, app.connection("crm", **urls, client_id="desk", client_auth="none", **options)
+
+
+@pytest.mark.parametrize("tool", ["fetch", "fetch_async"])
+def test_a_token_goes_only_to_the_services_own_addresses(serve, tool):
+    app, crm = declare("https://crm.example", api_urls=["https://API.crm.example/v2", "https://*.eu.crm.example"])
+    reached = []
+    transport = httpx2.MockTransport(lambda request: reached.append(str(request.url)) or httpx2.Response(200))
+    api = httpx2.Client(base_url="https://crm.example", auth=crm.auth, transport=transport)
+    app.add_tool(lambda url: api.get(url).text, name="fetch")
+
+    @app.tool()
+    async def fetch_async(url: str) -> str:
+        return (await httpx2.AsyncClient(auth=crm.auth, transport=transport).get(url)).text
+
+    ada = serve(app, instances=1)
+    ada.connect("crm", token="t0ken")
+    own = ["https://crm.example/a", "https://api.crm.example/a", "https://acme.eu.crm.example/a"]
+    others = ["https://other.example", "http://crm.example", "https://crm.example:8443", "https://a.crm.example"]
+    others += ["https://crm.example.other.example", "https://crm.example@other.example", "https://xeu.crm.example"]
+
+    assert [code_of(ada.call(tool, url=url)) for url in own + others] == [None] * 3 + ["forbidden"] * 7
+    assert reached == own
+    assert "api_urls" in ada.call(tool, url=others[0]).text
+
+
+@pytest.mark.parametrize(("method", "location"), [("GET", "https://files.example/a"), ("POST", "/order/1")])
+def test_a_401_after_a_redirect_ends_no_grant_and_repeats_no_write(serve, method, location):
+    def service(request):
+        asked.append(request.url.path)
+        return httpx2.Response(303, headers={"location": location}) if asked[-1] == "/start" else httpx2.Response(401)
+
+    (app, crm), asked = declare("https://crm.example"), []
+    api = httpx2.Client(auth=crm.auth, transport=httpx2.MockTransport(service), follow_redirects=True)
+    app.add_tool(lambda: str(api.request(method, "https://crm.example/start").status_code), name="start")
+    ada = serve(app, instances=1)
+    ada.connect("crm", token="t0ken")
+
+    assert (ada.call("start").text, asked.count("/start")) == ("401", 1)
+    assert not ada.call("connect_crm").is_error
+
+
+def test_a_request_that_is_built_once_keeps_nobodys_token(serve):
+    app, crm = declare("https://crm.example")
+    api = httpx2.Client(
+        auth=crm.auth, transport=httpx2.MockTransport(lambda it: httpx2.Response(200, content=it.read()))
+    )
+    request = api.build_request("POST", "https://crm.example/search", content="open deals")
+    app.add_tool(lambda: api.send(request).text, name="search")
+    ada = serve(app, instances=1)
+    ada.connect("crm", token="t0ken")
+
+    assert ada.call("search").text == "open deals"
+    assert "authorization" not in request.headers
+
+
+def test_a_request_that_was_about_to_leave_when_its_call_ended_is_refused(serve):
+    has_its_token, call_has_ended, received, outcomes = threading.Event(), threading.Event(), [], []
+
+    def pause(step, _):
+        if step == "connection.connect_tcp.complete":
+            has_its_token.set()
+            call_has_ended.wait(60)
+
+    def pay():
+        try:
+            httpx2.Client(auth=crm.auth).post(f"{mock.url}/pay", extensions={"trace": pause})
+        except ToolError as error:
+            outcomes.append(error.code)
+
+    with MockProvider([Route("/pay", lambda it: received.append(it) or PlainTextResponse(), methods=["POST"])]) as mock:
+        (app, crm), threads = declare(mock.url), []
+
+        @app.tool()
+        def leave() -> None:
+            threads.append(threading.Thread(target=contextvars.copy_context().run, args=[pay]))
+            threads[0].start()
+            has_its_token.wait(60)
+
+        ada = serve(app, instances=1)
+        ada.connect("crm", token="t0ken")
+        ada.call("leave")
+        call_has_ended.set()
+        threads[0].join()
+
+    assert (received, outcomes) == ([], ["work_ended"])
+
+
+@pytest.mark.parametrize("path", ["/me", "/moved"])
+def test_a_shared_client_does_not_send_one_users_session_cookie_for_another(serve, path):
+    def me(request):
+        reply = PlainTextResponse(account := request.cookies.get("session") or mock.account(request))
+        reply.set_cookie("session", account)
+        reply.headers["connection"] = "close"
+        return reply
+
+    with MockProvider([Route("/me", me), Route("/moved", lambda _: RedirectResponse("/me"))]) as mock:
+        app, crm = declare(mock.url)
+        options = {"base_url": mock.url, "follow_redirects": True, "trust_env": False}
+        api, async_api = httpx2.Client(auth=crm.auth, **options), httpx2.AsyncClient(auth=crm.auth, **options)
+        plain = httpx2.Client(**options)
+        app.add_tool(lambda: api.get(path).text, name="with_auth")
+        app.add_tool(lambda: plain.get(path, headers={"Authorization": f"Bearer {crm.token()}"}).text, name="by_hand")
+        app.add_tool(lambda: api.get(path, auth=None).text, name="as_nobody")
+
+        @app.tool()
+        async def with_async_auth() -> str:
+            return (await async_api.get(path)).text
+
+        ada = serve(app, instances=1).as_user("ada")
+        bob = ada.as_user("bob")
+        ada.connect("crm", account="ada"), bob.connect("crm", account="bob")
+        for tool in ("with_auth", "with_async_auth", "by_hand"):
+            assert [each.call(tool).text for each in (ada, bob)] == ["ada", "bob"]
+        assert ada.call("as_nobody").text == "Unauthorized"
+
+
+def test_a_cookie_still_goes_back_with_the_token_that_earned_it_and_other_cookies_go_as_ever(serve):
+    def service(request):
+        return httpx2.Response(200, text=request.headers.get("cookie", ""), headers={"set-cookie": "session=1"})
+
+    def twice(**first):
+        api = httpx2.Client(transport=httpx2.MockTransport(service), base_url="https://crm.example")
+        api.get("/", headers=first)
+        return api
+
+    app, crm = declare("https://crm.example")
+
+    @app.tool()
+    def cookies() -> str:
+        users = {"authorization": f"Bearer {crm.token()}"}
+        return f"{twice(**users).get('/', headers=users).text} {twice(authorization='Bearer own').get('/').text}"
+
+    ada = serve(app, instances=1)
+    ada.connect("crm", token="t0ken")
+    assert ada.call("cookies").text == "session=1 session=1"
