@@ -1,6 +1,7 @@
 import json
 import threading
 
+import anyio.to_thread
 import pytest
 from pydantic import BaseModel
 
@@ -214,6 +215,30 @@ def test_an_event_that_only_waits_for_its_turn_at_a_working_callback_is_not_drop
     assert cents(slow) == [0, 1, 2, 9]
 
 
+def test_waiting_for_its_turn_uses_up_none_of_an_events_tries(ana, subscribe, monkeypatch):
+    monkeypatch.setattr("lamplit.events.delivery.PAUSES", (5, 5))
+    subscriber = subscribe(ana, "private")
+    subscriber.status = 503
+    emit(ana, "private")
+    with monkeypatch.context() as busy:
+        busy.setattr("lamplit.events.delivery.Round._has_its_turn", lambda *_: anyio.to_thread.run_sync(bool))
+        for _ in range(3):
+            ana.jobs.receive()[0].run()
+            ana.advance(10)
+    ana.jobs.finish()
+    assert len(subscriber.attempts) == 3
+
+
+def test_an_event_outlasts_a_rollback_to_code_that_does_not_know_it(ana, serve, subscribe):
+    subscriber, rolled_back = subscribe(ana, "private"), serve(App("expenses", events=True), instances=1)
+    emit(ana, "private")
+    for _ in range(12):
+        rolled_back.jobs.run()
+        ana.advance(120)
+    ana.jobs.finish()
+    assert cents(subscriber) == [1]
+
+
 def test_an_app_can_offer_only_the_end_of_its_jobs(serve, subscribe):
     app = App("renders", events=True)
     app.job(name="render")(lambda: "done")
@@ -224,15 +249,16 @@ def test_an_app_can_offer_only_the_end_of_its_jobs(serve, subscribe):
     assert [job["status"] for job in subscriber.received] == ["succeeded"]
 
 
-def test_the_queue_can_tell_whose_events_fill_it_so_that_others_go_first(ana):
-    eve = ana.as_user("eve", groups=["payers"], claims={"org_id": "globex"})
+@pytest.mark.parametrize("event", ["submitted", "news"])
+def test_the_queue_can_tell_whose_events_fill_it_so_that_others_go_first(ana, event):
+    eve = ana.as_user("eve", groups=["payers"], claims={"org_id": "acme"})
     for client in (ana, ana, eve):
-        client.call("emit", event="submitted", expense={"cents": 1})
+        emit(client, event)
     eve.call("pay")
 
-    first, second, other_team, job = (
+    first, second, colleague, job = (
         delivery.event["Records"][0]["attributes"].get("MessageGroupId") for delivery in ana.jobs.receive()
     )
-    assert first == second != other_team
-    assert None not in (first, other_team)
+    assert first == second != colleague
+    assert None not in (first, colleague)
     assert job is None

@@ -194,3 +194,13 @@ def test_a_refresh_mends_a_subscription_whose_key_was_lost(ana, subscribe):
     subscriber.refresh()
     ana.jobs.finish()
     assert cents(subscriber) == [1]
+
+
+def test_a_malformed_request_puts_neither_secret_nor_url_in_the_log(ana, capsys, caplog):
+    delivery = {"url": "https://hooks.example/hunter2", "secret": SECRET}
+    for params in ({"delivery": delivery}, {"name": "news", "delivery": [delivery]}):
+        for protocol in ("2026-07-28", "2025-11-25"):
+            assert error_of(ana.using(protocol=protocol).request, "events/subscribe", params).code == -32602
+
+    log = f"{capsys.readouterr()} {caplog.text}"
+    assert [private for private in ("hunter2", SECRET[-12:]) if private in log] == []

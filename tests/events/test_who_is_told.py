@@ -152,3 +152,40 @@ def test_a_job_that_they_may_no_longer_see_ends_unannounced(ana, subscribe):
     subscriber = subscribe(ana, "job.finished")
     ana.jobs.finish()
     assert subscriber.attempts == []
+
+
+def test_whoever_subscribes_to_a_job_that_has_just_ended_is_told_so_and_nobody_else_again(ana, ben, subscribe):
+    payer = ana.as_user("ana", groups=["payers"], claims={"org_id": "acme"})
+    to_all, job = subscribe(payer, "job.finished"), payer.call("pay").data["id"]
+    payer.jobs.finish()
+
+    late, stranger = (subscribe(each, "job.finished", id=job) for each in (payer, ben))
+    to_a_failure = subscribe(payer, "job.finished", id=job, status="failed")
+    late.refresh()
+    payer.jobs.finish()
+
+    assert late.received == [{"id": job, "tool": "pay", "status": "succeeded"}]
+    assert [len(each.attempts) for each in (late, to_all, stranger, to_a_failure)] == [1, 1, 0, 0]
+
+
+def test_subscriptions_that_have_expired_do_not_slow_the_end_of_each_job(ana, subscribe):
+    payer = ana.as_user("ana", groups=["payers"], claims={"org_id": "acme"})
+    subscriber = subscribe(payer, "job.finished")
+    for number in range(5):
+        subscriber.refresh(arguments={"tool": str(number)})
+    payer.advance(3600)
+    payer.call("pay")
+
+    with payer.aws_calls() as calls:
+        payer.jobs.finish()
+    assert calls.count("dynamodb:Query") == 1
+
+
+def test_a_deploy_that_starts_to_use_another_claim_costs_no_subscriber_the_end_of_a_job(ana, serve, subscribe):
+    rights = {"groups": ["payers"], "claims": {"org_id": "acme", "department": "sales"}}
+    subscriber, app = subscribe(ana.as_user("ana", **rights), "job.finished"), make_app()
+    app.collection("plans", Payment, shared_by="department")
+    deployed = serve(app, instances=1).as_user("ana", **rights)
+    deployed.call("pay")
+    deployed.jobs.finish()
+    assert len(subscriber.received) == 1

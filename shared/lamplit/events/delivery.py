@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -57,9 +57,13 @@ class Round:
         self._delivered = 0
         self._writers = anyio.CapacityLimiter(_WRITERS)
 
-    async def run(self, keys: Sequence[Key], number: int, job: Job) -> None:
-        """If anyone is left, this ends the run, and the job continues with the next round."""
-        recipients = await run_sync(self._recipients, keys)
+    async def run(self, failures: Mapping[Key, int], number: int, job: Job) -> None:
+        """If anyone is left, this ends the run, and the job continues with the next round.
+
+        Args:
+            failures: Each subscriber, and for how many rounds in a row its callback has not worked.
+        """
+        recipients = await run_sync(self._recipients, failures)
         async with anyio.create_task_group() as tries:
             for recipient in recipients:
                 tries.start_soon(self._try, recipient)
@@ -68,7 +72,8 @@ class Round:
         async with anyio.create_task_group() as notes:
             for outcome in self._tried:
                 notes.start_soon(self._note_health, *outcome)
-        going_on = self._left if number < len(PAUSES) else self._in_line
+        left = {key: 0 if key in self._in_line else failures[key] + 1 for key in self._left}
+        going_on = [[*key, failed] for key, failed in left.items() if failed <= len(PAUSES)]
         if self._delivered or self._left:
             counts = {"EventsDelivered": self._delivered, "EventsAbandoned": len(self._left) - len(going_on)}
             report("event sent", counts, event=self._occurrence.name, round=number + 1, left=len(self._left))
@@ -76,7 +81,7 @@ class Round:
             pause = PAUSES[min(number, len(PAUSES) - 1)] * random.uniform(0.8, 1.2)
             await run_sync(job.continue_later, pause, {"round": number + 1, "left": going_on})
 
-    def _recipients(self, keys: Sequence[Key]) -> list[Recipient]:
+    def _recipients(self, keys: Iterable[Key]) -> list[Recipient]:
         """Read anew for each round, so that nothing goes to a subscription that has ended or lost its rights."""
         recipients = []
         for subscription in filter(self._is_for, self._subscriptions.read(keys)):

@@ -7,6 +7,7 @@ A client that declares the extension gets that form.
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from anyio.to_thread import run_sync
 from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.lowlevel.server import Server
 from mcp.shared.exceptions import MCPError
@@ -56,8 +57,13 @@ class SubscriptionParams(RequestParams, defer_build=True):
 
 class Methods:
     def __init__(
-        self, offered: Callable[[], Mapping[str, Event[Any]]], subscribing: Callable[[], "Subscribing"], guards: Guards
+        self,
+        offered: Callable[[], Mapping[str, Event[Any]]],
+        subscribing: Callable[[], "Subscribing"],
+        on_subscribed: Callable[[Subscription], None],
+        guards: Guards,
     ) -> None:
+        self._on_subscribed = on_subscribed
         self._guards = guards
         self._offered = offered
         self._subscribing = subscribing
@@ -84,6 +90,7 @@ class Methods:
             message = "Events are delivered by webhook only."
             raise Rejection(Kind.UNSUPPORTED, message, feature="deliveryMode", value=delivery.mode)
         subscription = await self._subscribing().subscribe(event, params.wish, secret, params.ttl_ms)
+        await run_sync(self._on_subscribed, subscription)
         return {
             "id": subscription.id,
             "refreshBefore": timestamp(subscription.expires_at),

@@ -1,20 +1,23 @@
 """`app.events`: an app's kinds of event, and the jobs that deliver them."""
 
 from collections.abc import Set
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 from anyio.to_thread import run_sync
 from mcp.server.lowlevel.server import Server
 
+from lamplit import clock
 from lamplit.core.caller import Caller, current_user
 from lamplit.core.errors import ConfigurationError
-from lamplit.events.event import Event, EventOptions, Occurrence
+from lamplit.core.refusals import Refusal
+from lamplit.events.event import MIN_TTL, Event, EventOptions, Occurrence
 from lamplit.events.job_finished import JobFinished, job_finished
 from lamplit.events.protocol import Methods
-from lamplit.events.subscriptions import Key, Subscriptions
-from lamplit.jobs import Job, Jobs, Retry
+from lamplit.events.subscriptions import Key, Subscription, Subscriptions
+from lamplit.jobs import Job, Jobs
 from lamplit.jobs.config import DAY
+from lamplit.jobs.info import STATUS
 from lamplit.server.access import Guards
 from lamplit.storage import Table
 from lamplit.storage.codec import Model
@@ -44,7 +47,7 @@ class Events:
         self._subscriptions = Subscriptions(table)
         self._job_finished = job_finished(jobs, self._publish)
         self._kinds: dict[str, Event[Any]] = {self._job_finished.name: self._job_finished}
-        Methods(self._offered, self._subscribing, guards).add_to(server)
+        Methods(self._offered, self._subscribing, self._tell_if_its_job_has_ended, guards).add_to(server)
         jobs.kit.define(_DELIVER, self._deliver, attempts=_ATTEMPTS, timeout=120, keep=_REMEMBERED)
         jobs.kit.after_each_job("events.job_finished", self._tell_of_job, attempts=_ATTEMPTS)
 
@@ -69,27 +72,35 @@ class Events:
 
         return Subscribing(self._table, self.network, self._team_claims)
 
-    def _publish(self, occurrence: Occurrence, after: Key | None = None) -> None:
+    def _publish(self, occurrence: Occurrence, after: Key | None = None, only: Key | None = None) -> None:
         """A private event's job is its user's, so that an erase takes it too."""
         user = current_user()
         self._jobs.kit.start(
             _DELIVER,
-            {"occurrence": occurrence.model_dump(mode="json"), "after": after and list(after)},
-            once=f"{occurrence.id}#{after}",
+            {
+                "occurrence": occurrence.model_dump(mode="json"),
+                "after": after and list(after),
+                "only": only and list(only),
+            },
+            once=f"{occurrence.id}#{after}#{only}",
             caller=Caller(user) if user and user.key == occurrence.audience else None,
-            tenant=occurrence.audience,
+            tenant=user.key if user else occurrence.audience,
         )
 
-    async def _deliver(self, occurrence: Occurrence, after: tuple[str, str] | None, job: Job) -> None:
-        from lamplit.events.delivery import Round
+    async def _deliver(
+        self, occurrence: Occurrence, after: tuple[str, str] | None, only: tuple[str, str] | None, job: Job
+    ) -> None:
+        from lamplit.events.delivery import PAUSES, Round
 
         if (event := self._kinds.get(occurrence.name)) is None:
-            raise Retry("This release does not know the event.", after=60)  # The API function may be deployed first.
+            # The API function may be deployed first, or a rollback undone. It waits until the job's deadline.
+            job.continue_later(min(max(clock.now() - occurrence.at, PAUSES[0]), PAUSES[-1]))
         if saved := job.checkpoint:
-            keys, number = [Key(*key) for key in saved["left"]], saved["round"]
+            failures, number = {Key(owner, id): failed for owner, id, failed in saved["left"]}, saved["round"]
         else:
-            keys, number = await run_sync(self._page, occurrence, Key(*after) if after else None), 0
-        await Round(self._subscriptions, self.network, event, occurrence).run(keys, number, job)
+            keys = [Key(*only)] if only else await run_sync(self._page, occurrence, Key(*after) if after else None)
+            failures, number = dict.fromkeys(keys, 0), 0
+        await Round(self._subscriptions, self.network, event, occurrence).run(failures, number, job)
 
     def _page(self, occurrence: Occurrence, after: Key | None) -> list[Key]:
         """The next page's job is started first, so that it waits for nobody on this one."""
@@ -99,5 +110,24 @@ class Events:
         return keys[:PAGE_SIZE]
 
     def _tell_of_job(self, id: str, tool: str, status: str) -> None:
-        if (user := current_user()) and self._subscriptions.listed(user.key, self._job_finished.name, limit=1):
-            self._job_finished.emit(JobFinished.model_validate({"id": id, "tool": tool, "status": status}), key=id)
+        # A query's limit also counts expired entries, which can stay for days.
+        if (user := current_user()) and self._subscriptions.listed(user.key, self._job_finished.name, limit=PAGE_SIZE):
+            _emit_ending(self._job_finished, id, tool, status)
+
+    def _tell_if_its_job_has_ended(self, subscription: Subscription) -> None:
+        """A client learns a job's id only once the job is under way, so its subscription can come too late."""
+        terms = subscription.terms
+        is_new = clock.now() < terms.since + MIN_TTL.total_seconds()  # Also if the first request is being repeated.
+        if not (is_new and terms.event == self._job_finished.name and "id" in terms.filters):
+            return
+        try:
+            job = self._jobs.find(terms.filters["id"])
+        except Refusal:
+            return
+        if job.finished:
+            for_it_alone = job_finished(self._jobs, partial(self._publish, only=subscription.key))
+            _emit_ending(for_it_alone, job.id, job.tool, STATUS[job.state])
+
+
+def _emit_ending(event: Event[JobFinished], id: str, tool: str, status: str) -> None:
+    event.emit(JobFinished.model_validate({"id": id, "tool": tool, "status": status}), key=id)
