@@ -35,10 +35,14 @@ def payments(project, bank_port, dev):
         yield payments
 
 
-def submit(tab, title, euros, content=b"%PDF"):
+def fill_in(tab, title, euros, content=b"%PDF"):
     tab.view.get_by_label("What for").fill(title)
     tab.view.get_by_label("Amount").fill(euros)
     tab.view.get_by_label("Receipt").set_input_files({"name": "taxi.pdf", "mimeType": "text/plain", "buffer": content})
+
+
+def submit(tab, *expense):
+    fill_in(tab, *expense)
     tab.view.get_by_role("button", name="Submit").dblclick()
     expect(tab.view.get_by_label("What for")).to_have_value("")
 
@@ -104,3 +108,14 @@ def test_under_a_host_that_cannot_ask_the_view_connects_the_bank_and_shows_the_c
     row(eve, "Hotel").get_by_role("button", name="Approve and pay").click()
     expect(row(eve, "Hotel").get_by_role("alert")).to_have_text(re.compile("Only 200,000 left"))
     assert eve.axe() == []
+
+
+def test_what_is_typed_while_a_receipt_uploads_does_not_change_the_expense(preview_of, dev):
+    tab = preview_of(dev).open("show_expenses", user="fay", claims={"org_id": "initech"})
+    fill_in(tab, "Lunch", "12")
+
+    tab.view.get_by_role("button", name="Submit").evaluate(
+        "button => { button.click(); button.form.euros.select(); document.execCommand('insertText', false, '900'); }"
+    )
+
+    expect(row(tab, "Lunch")).to_contain_text("€12.00")

@@ -18,7 +18,6 @@ from lamplit import App, Job, Retry, ToolError, Upload, User
 BANK = os.environ["BANK_URL"]
 DAILY_CAP = 500_000  # In cents, for each team.
 Title = Annotated[str, Field(min_length=1, max_length=140)]
-Cents = Annotated[int, Field(gt=0, le=DAILY_CAP)]
 
 
 class Expense(BaseModel):
@@ -76,11 +75,13 @@ def show_expenses(user: User, older: str | None = None) -> Listing:
 
 
 @app.tool()
-def submit(title: Title, cents: Cents, receipt: Upload, user: User) -> Expense:
+def submit(title: Title, cents: Annotated[int, Field(gt=0, le=DAILY_CAP)], receipt: Upload, user: User) -> Expense:
     """Ask to be paid back, in euro cents. A receipt counts once: a repeat returns the first expense."""
     new = Expense(title=title, cents=cents, receipt=receipt, submitter=user.subject)
     expense = expenses.update(receipt.id, lambda first: first or new).value
     submitted.emit(expense, key=receipt.id)
+    if (expense.title, expense.cents) != (title, cents):
+        raise ToolError(f"This receipt was submitted already, as {expense.title!r} for {expense.cents} cents.")
     return expense
 
 

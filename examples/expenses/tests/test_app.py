@@ -224,6 +224,12 @@ def test_a_subscriber_is_told_of_each_submission_once(ana: Client, ben: Client) 
     assert statuses(ana) == ["open", "open"]
 
 
+def test_a_repeat_with_another_amount_does_not_pass_for_a_correction(ana: Client) -> None:
+    result = ana.call("submit", title="Taxi", cents=420, receipt=submit(ana, cents=4200))
+
+    assert result.text == "This receipt was submitted already, as 'Taxi' for 4200 cents."
+
+
 def test_each_team_gets_its_own_digest_once_a_week(ana: Client, ben: Client) -> None:
     eve = approver(ana, "eve", team="globex")
     for client in (ana, ana, eve):
