@@ -118,6 +118,7 @@ def test_a_token_with_no_refresh_token_asks_again_once_it_is_rejected(alice):
         (HTMLResponse("<p>Blocked", 403), "unavailable"),
         (HTMLResponse("", 307, {"location": "/token"}), "unavailable"),
         (JSONResponse({"error": "invalid_client"}, 400), "misconfigured"),
+        (JSONResponse({"error": "invalid_request"}, 401), "not_connected"),
         (JSONResponse({"error": "bad_refresh_token"}), "not_connected"),
         (JSONResponse({"message": "Invalid refresh token"}, 400), "not_connected"),
     ],

@@ -19,6 +19,8 @@ _TIMEOUT = httpx2.Timeout(10, connect=3)
 _METHODS = {"basic": "client_secret_basic", "post": "client_secret_post", "none": "none"}
 # RFC 6749's names, and those of GitHub and Slack, which send their errors with the status 200.
 _PASSING = ("temporarily_unavailable", "server_error", "slow_down", "internal_error", "service_unavailable")
+# Several servers use the second for a dead refresh token too.
+_ABOUT_THE_GRANT = ("invalid_grant", "invalid_request")
 _ABOUT_THE_CLIENT = (
     *("invalid_client", "unauthorized_client", "unsupported_grant_type"),
     *("incorrect_client_credentials", "invalid_client_id", "bad_client_secret"),
@@ -89,7 +91,7 @@ class OAuth:
         """A grant is given up only for a refusal that is about the grant."""
         if status is None or status == 429 or status >= 500 or code in _PASSING:
             return Unavailable(self._provider)
-        if code in _ABOUT_THE_CLIENT or (status == 401 and code != "invalid_grant"):
+        if code in _ABOUT_THE_CLIENT or (status == 401 and code not in _ABOUT_THE_GRANT):
             name = self._provider.name
             return ConfigurationError(
                 f"{self._provider.title} does not accept this server as its client. Check the client id and "
