@@ -2,7 +2,8 @@ import base64
 from urllib.parse import urlsplit
 
 import pytest
-from botocore.exceptions import EndpointConnectionError
+from botocore.exceptions import EndpointConnectionError, SSLError
+from botocore.httpsession import URLLib3Session
 
 from lamplit import aws
 from tests.generation.providers import HANG_UP, MP4, Bedrock, picture
@@ -161,3 +162,18 @@ def test_a_cancelled_video_is_polled_no_more(client, bedrock):
     client.call("cancel_generation", id=job["id"])
     client.jobs.finish()
     assert (status(client, job)["status"], len(bedrock.requests)) == ("cancelled", 2)
+
+
+def test_an_image_whose_secure_connection_broke_is_not_paid_for_again(client, bedrock, monkeypatch):
+    send = URLLib3Session.send
+
+    def breaking(session, request):
+        reply = send(session, request)
+        if request.url.endswith("/invoke"):
+            raise SSLError(endpoint_url=request.url, error="EOF occurred in violation of protocol")
+        return reply
+
+    monkeypatch.setattr(URLLib3Session, "send", breaking)
+    error = finish(client, "generate_image", prompt="A lamp")["error"]
+    assert len(bedrock.orders) == 1
+    assert "may have been charged" in error

@@ -55,3 +55,25 @@ def test_a_job_that_is_refused_or_cancelled_before_its_order_is_free(generating,
 def test_a_limit_that_is_not_a_whole_number_stops_the_app_from_starting(generating, replicate, limit):
     with pytest.raises(ConfigurationError, match="DAILY_VIDEOS"):
         generating(**replicate.environment, DAILY_VIDEOS=limit)
+
+
+def test_a_queued_job_orders_no_model_that_a_deploy_has_taken_off_the_list(generating, replicate):
+    job = generating(**replicate.environment, IMAGE_MODELS="acme/dear").call("generate_image", prompt="A lamp").data
+    client = generating(**replicate.environment, IMAGE_MODELS="acme/cheap")
+    client.jobs.finish()
+
+    assert (replicate.orders, left(client)["images"]) == ([], 50)
+    assert "acme/dear" in status(client, job)["error"]
+
+
+@pytest.mark.parametrize("runs_before", [0, 1])
+def test_a_job_outlasts_a_worker_that_for_a_moment_lacks_its_provider(generating, replicate, runs_before):
+    client = generating(**replicate.environment)
+    job = client.call("generate_image", prompt="A lamp").data
+    for worker in [client] * runs_before + [generating(BEDROCK_REGION="us-west-2")]:
+        worker.advance(3)
+        worker.jobs.receive()[0].run()
+
+    client = generating(**replicate.environment)
+    client.jobs.finish()
+    assert (status(client, job)["status"], len(replicate.orders)) == ("succeeded", 1)

@@ -78,7 +78,7 @@ class Bedrock:
         """Bedrock has no call that stops an asynchronous invocation. The bucket's lifecycle rule removes its output."""
 
     def _draw(self, request: Request) -> str:
-        from botocore.exceptions import HTTPClientError
+        from botocore.exceptions import HTTPClientError, SSLError
 
         # A JPEG is usually small enough to go into the tool's result, where the assistant can see it.
         body: dict[str, Any] = {"prompt": request.prompt, "output_format": "jpeg"}
@@ -92,7 +92,7 @@ class Bedrock:
                 modelId=request.model, body=json.dumps(body), contentType="application/json", accept="application/json"
             )
             reply = json.load(response["body"])
-        except HTTPClientError:  # The connection was made, then timed out or broke.
+        except (HTTPClientError, SSLError):  # The connection was made, then timed out or broke.
             raise unanswered(self.name) from None
         match reply["finish_reasons"][0]:
             case None:

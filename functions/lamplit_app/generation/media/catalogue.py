@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic import BaseModel, Field
 
-from lamplit import ConfigurationError, ToolError
+from lamplit import ConfigurationError, Retry, ToolError
 from lamplit_app.generation.media.bedrock import Bedrock
 from lamplit_app.generation.media.provider import Provider, Task
 from lamplit_app.generation.media.replicate import API_URL, Replicate
@@ -63,11 +63,17 @@ class Catalogue:
             raise ToolError(f"{found.id} does not take the aspect ratio {aspect_ratio}. {advice}.")
         return found.id
 
+    def check_still_listed(self, task: Task, model: str) -> None:
+        """For a job that is about to order. It waits, since the API function may be deployed before the worker."""
+        if not any((each.tool, each.id) == (task, model) for each in self.models):
+            raise Retry(f"This server no longer offers {model}.")
+
     def provider_of(self, model: str) -> Provider:
+        """A job waits for one that is missing, since its order may be paid for and a deploy may bring it back."""
         for provider in self._providers:
             if provider.owns(model):
                 return provider
-        raise ToolError(f"The provider of {model} is no longer enabled on this server.")
+        raise Retry(f"The provider of {model} is no longer enabled on this server.")
 
     def _models_for(self, task: Task, ids: Sequence[str] | None) -> Iterator[Model]:
         able = [provider for provider in self._providers if task in provider.offers]

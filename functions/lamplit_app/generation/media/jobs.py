@@ -36,6 +36,7 @@ class MediaJobs:
         provider = self._catalogue.provider_of(model)
         medium, pause = ("video", 10) if task == "generate_video" else ("image", 2)
         if job.checkpoint is None:
+            self._catalogue.check_still_listed(task, model)
             request = Request(task, model, prompt, aspect_ratio, source() if source else None, job.key)
             job.progress(None, f"Making the {medium} with {model}")  # If the job was cancelled, this ends the run.
             self._quotas.charge(task, job.key)
