@@ -306,3 +306,13 @@ def test_whatever_happens_the_bucket_ends_with_just_the_files_that_values_have(a
 
     sweep_after(ada, DAY + HOUR)
     assert in_the_bucket() == sorted({contents[file] for files in values.values() for file in files})
+
+
+def test_a_waiting_job_gives_no_way_to_a_teams_file_after_leaving_the_team(ada, colleague):
+    expense = {"title": "", "receipt": saved(colleague, "taxi", b"42 EUR")}
+    ada.call("review", expense=expense)
+    colleague.call("delete", key="taxi")
+
+    assert ada.call("read", file=expense["receipt"]).text == "42 EUR"
+    moved = ada.as_user("ada", claims={"org_id": "globex"})
+    assert code(moved.call("read", file=expense["receipt"])) == "unknown_upload"

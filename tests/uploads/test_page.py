@@ -77,3 +77,22 @@ def test_an_upload_from_a_view_has_no_page(ada, page):
 def test_a_request_that_makes_no_sense_is_refused(page, body):
     assert page.browser.http("POST", page.path, body=body).status == 400
     assert page.ask("look") == {"server": "Expenses", "limit": "100 MB"}
+
+
+def test_a_file_that_arrived_as_it_was_cancelled_is_not_used_or_else_the_page_is_told(ada, page):
+    send(wrong := page.begin("wrong.txt", 5), b"wrong")
+    assert page.ask("withdraw", attempt=wrong["attempt"]) == page.ask("withdraw", attempt=wrong["attempt"]) == {}
+    assert code(ada.call("read", file=page.id)) == "upload_pending"
+
+    send(right := page.begin("right.txt", 5), b"right")
+    assert page.ask("withdraw", attempt=wrong["attempt"]) == {}
+    assert ada.call("read", file=page.id).text == "right"
+    assert "already in use" in page.ask("withdraw", attempt=right["attempt"])["error_description"]
+
+
+def test_whoever_has_the_link_cannot_use_up_its_owners_storage(ada, page):
+    while "attempt" in (answer := page.begin("large", 100 * 2**20)):
+        pass
+
+    assert answer["error"] == "link_ended"
+    assert ada.call("begin-upload", name="large", size=100 * 2**20).data

@@ -12,11 +12,13 @@ const status = find("[role=status]");
 let sending: AbortController | undefined;
 
 async function ask<Answer>(step: string, details: Fields = {}): Promise<Answer> {
-  const reply = await fetch(location.pathname, { method: "POST", body: JSON.stringify({ step, ...details }) });
-  const answer = await reply.json();
-  if (reply.ok) return answer;
-  if (answer.error === "link_ended") form.hidden = true;
-  throw new Error(answer.error_description ?? "The server did not answer. Try again.");
+  const body = JSON.stringify({ step, ...details });
+  const reply = await fetch(location.pathname, { method: "POST", body }).catch(() => undefined);
+  const answer = await reply?.json().catch(() => undefined);
+  if (reply?.ok && answer) return answer;
+  if (answer?.error === "link_ended") form.hidden = true;
+  const unknown = step === "look" || step === "begin" ? "Try again." : "The file may have arrived all the same.";
+  throw new Error(answer?.error_description ?? `The server did not answer. ${unknown}`);
 }
 
 function showSending(controller: AbortController | undefined): void {
@@ -29,7 +31,14 @@ function showSending(controller: AbortController | undefined): void {
 
 async function uploadChosen(file: File, signal: AbortSignal): Promise<void> {
   const { attempt, ...target } = await ask<Form & { attempt: number }>("begin", describe(file));
-  await send(target, file, { signal, onProgress: (fraction) => progress.setAttribute("value", `${fraction}`) });
+  try {
+    await send(target, file, { signal, onProgress: (fraction) => progress.setAttribute("value", `${fraction}`) });
+  } catch (error) {
+    // The bucket may have all of it even so, and the assistant already has its id.
+    await ask("withdraw", { attempt });
+    throw error;
+  }
+  find("#cancel").hidden = true;
   await ask("finish", { attempt });
   form.hidden = true;
   find("h1").textContent = "Uploaded";

@@ -5,6 +5,7 @@ or crash can leave a file without its hold, and a hold that is left over keeps n
 """
 
 import hashlib
+import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -64,22 +65,32 @@ class Holds:
 
     def in_force(self, upload: Record, holds: Iterable[Item]) -> Iterator[Item]:
         """Those of `holds` whose value still has the upload, or whose job is unfinished."""
+        return (hold for hold, _ in self._with_their_keepers(upload, holds))
+
+    def gives_access(self, upload: Record) -> bool:
+        """Whether the caller, their team or everyone keeps it."""
+        theirs = (hold for hold in self.of(upload) if _is_the_callers(hold["owner"], hold.get("claim")))
+        return any(
+            not hold["is_job"] or _is_in_the_teams_of(item) for hold, item in self._with_their_keepers(upload, theirs)
+        )
+
+    def _with_their_keepers(self, upload: Record, holds: Iterable[Item]) -> Iterator[tuple[Item, Item]]:
         waiting = iter(holds)
         while batch := {(it["item_pk"], it["item_sk"]): it for it in islice(waiting, _READ_AT_ONCE)}:
             for item in self._table.get_many(batch):
                 hold = batch[item["pk"], item["sk"]]
                 if "expires_at" not in item if hold["is_job"] else upload.id in referred_to_in(item["value"]):
-                    yield hold
-
-    def gives_access(self, upload: Record) -> bool:
-        """Whether the caller, their team or everyone keeps it."""
-        return any(self.in_force(upload, filter(_is_the_callers, self.of(upload))))
+                    yield hold, item
 
 
-def _is_the_callers(hold: Item) -> bool:
-    owner: str = hold["owner"]
+def _is_in_the_teams_of(job: Item) -> bool:
+    """Whoever has left them can no longer read the job, and its file may be a team's."""
+    return all(_is_the_callers(team, claim) for claim, team in json.loads(job["record"]).get("teams", {}).items())
+
+
+def _is_the_callers(owner: str, claim: str | None) -> bool:
     with suppress(Refusal):  # They are in no team.
-        return owner == EVERYONE.value or owner == owner_for(hold.get("claim"))
+        return owner == EVERYONE.value or owner == owner_for(claim)
     return False
 
 

@@ -52,6 +52,11 @@ class Intake:
         self._charge(before, upload, Update(upload.pk, FILE, _NEW_ATTEMPT, IS_THE_OPEN_ATTEMPT, values))
         return upload
 
+    def withdraw(self, upload: Record, attempt: int) -> None:
+        """Moves on to an attempt that has no form. Raises `ConditionFailed` if this one is no longer open."""
+        values = {"attempt": attempt, "next": attempt + 1}
+        self._table.write(Update(upload.pk, FILE, "SET #attempt = :next", IS_THE_OPEN_ATTEMPT, values))
+
     def _describing(self, upload: Record, name: str, size: int, content_type: str) -> Record:
         """An earlier attempt's form still works, so its bytes stay charged until the sweep has tidied up."""
         if size > (limit := self._config.max_bytes):

@@ -34,14 +34,15 @@ class _Begin(BaseModel):
     content_type: str
 
 
-class _Finish(BaseModel):
-    step: Literal["finish"]
-    attempt: int
+class _End(BaseModel):
+    step: Literal["finish", "withdraw"]
+    attempt: Annotated[int, Field(ge=1)]
 
 
-_STEP: TypeAdapter[_Look | _Begin | _Finish] = TypeAdapter(
-    Annotated[_Look | _Begin | _Finish, Field(discriminator="step")]
-)
+_Step = _Look | _Begin | _End
+_STEP: TypeAdapter[_Step] = TypeAdapter(Annotated[_Step, Field(discriminator="step")])
+# Each counts towards the bytes of whoever asked for the page, and anyone who has the link can make one.
+_MOST_ATTEMPTS = 20
 
 
 class PageRoute(TokenRoute):
@@ -63,15 +64,17 @@ class PageRoute(TokenRoute):
         answer = await anyio.to_thread.run_sync(self._take, request.path_params["token"], step)
         return JSONResponse(answer, headers=PRIVATE_HEADERS)
 
-    def _take(self, locator: str, step: _Look | _Begin | _Finish) -> dict[str, Any]:
+    def _take(self, locator: str, step: _Step) -> dict[str, Any]:
         upload = self._store.at(locator)
-        if isinstance(step, _Finish) and upload and upload.page_until:  # A slow upload may outlast the page.
-            self._finish(upload, step.attempt)
+        if isinstance(step, _End) and upload and upload.page_until:  # A slow upload may outlast the page.
+            (self._finish if step.step == "finish" else self._withdraw)(upload, step.attempt)
             return {}
         if upload is None or not upload.owner or upload.page_until <= clock.now():
             raise Refusal(GONE, "link_ended")
         if upload.key:
             raise _used()
+        if upload.attempt >= _MOST_ATTEMPTS:
+            raise Refusal("This link has been tried too often. Ask for a new one.", "link_ended")
         if not isinstance(step, _Begin):
             return self._about
         try:
@@ -83,6 +86,14 @@ class PageRoute(TokenRoute):
     def _finish(self, upload: Record, attempt: int) -> None:
         if upload.attempt != attempt or not upload.is_loose or self._store.sealed(upload).attempt != attempt:
             raise _used()
+
+    def _withdraw(self, upload: Record, attempt: int) -> None:
+        """The bucket may have the whole file although the browser was stopped, or heard no answer."""
+        try:
+            self._intake.withdraw(upload, attempt)
+        except ConditionFailed as overtaken:
+            if overtaken.current and overtaken.current["attempt"] == attempt:
+                raise Refusal("The file had arrived, and is already in use.", "link_ended") from None
 
     @cached_property
     def _html(self) -> str:
