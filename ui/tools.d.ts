@@ -241,6 +241,16 @@ export type BegunUpload = {
 export type DeletedFilter = {
   /** False when there was no filter of that name. */
   deleted: boolean;
+  /** As it was, for an undo. */
+  filter?: SavedFilter | null;
+};
+
+export type SavedFilter = {
+  name: string;
+  /** Its one region. Null for all of them, or if there is `regions`. */
+  region: string | null;
+  /** Its regions, if it has several. */
+  regions: string[];
 };
 
 export type LastLoad = {
@@ -257,6 +267,8 @@ export type Changes = {
   load_id: string | null;
   file_name: string;
   currency: string | null;
+  /** That of each `before`, if the load changes the currency. */
+  currency_before?: string | null;
   quarters: QuarterChange[];
 };
 

@@ -122,6 +122,8 @@ def test_the_first_real_load_removes_the_samples_for_good(load, app):
     [seed] = app.dev_setup
     seed()
     assert StoredLedger(Table()).sample
+    Books(Table()).undo(load("2026-04-01,North,,4").id)
+    assert stored() == {}
     load("2026-04-01,North,,5")
     seed()
     ledger = StoredLedger(Table())

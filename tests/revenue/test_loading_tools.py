@@ -1,13 +1,20 @@
 """The monthly routine through the tools alone, as a model in a host without views has it."""
 
+import io
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
+from openpyxl import Workbook
 
-from lamplit import App
+from lamplit import App, Job
+from lamplit.storage import Table
 from lamplit.testing import Subscriber
 from lamplit_app import revenue
+from lamplit_app.revenue.loading import loader
+from lamplit_app.revenue.loading.publish import Books
 from tests.generation.support import every_month, ledger_of
 
 HEADER = "date,region,amount (EUR)"
@@ -166,3 +173,93 @@ def test_a_small_load_takes_65_aws_calls_and_a_few_more_for_each_second_that_its
         "s3:PutObject": 1,
         "s3:GetObject": 1,
     }
+
+
+def test_leave_to_drop_data_is_for_just_the_data_that_was_named(ana, client, monkeypatch):
+    smaller = APRIL[:2]
+    ana.publish(ana.read(APRIL))
+    [replace] = keys(ana.read(smaller))
+    leave = ANSWERS | {replace: "yes"}
+    assert "changes" not in present(ana.read([HEADER, APRIL[3]], leave))
+
+    read, books = loader.read, Books(Table(), "acme")
+    larger = loader.prepare(books, "\n".join([*APRIL, "04/04/2026,West,1000"]).encode(), {})
+    monkeypatch.setattr(loader, "read", lambda *arguments: books.publish(larger.id) and read(*arguments))
+    assert "changes" not in present(ana.read(smaller, leave))
+
+
+def present(reading):
+    return {name for name, value in reading["result"].items() if value}
+
+
+def test_a_change_of_currency_is_asked_about_and_each_total_keeps_its_own(ana):
+    dollars = ["date,region,amount (USD)", "2026-04-01,North,90.25"]
+    ana.publish(ana.read(APRIL))
+    asked = keys(ana.read(dollars))
+    assert len(asked) == 2
+    reading = ana.read(dollars, dict.fromkeys(asked, "yes"))
+
+    asking = ana.run("publish-revenue", reading_id=reading["id"])
+    assert "from 157.25 EUR to 90.25 USD" in asking["questions"][0]["message"]
+    with Subscriber(ana.client, "revenue.loaded") as subscriber:
+        ana.answer(asking, YES)
+    assert [(event["currency_before"], event["currency"]) for event in subscriber.received] == [("EUR", "USD")]
+    assert "from 90.25 USD to 157.25 EUR" in ana.undo()["questions"][0]["message"]
+
+
+def test_the_question_names_what_is_dropped_however_many_notes_there_are(ana):
+    ana.publish(ana.read(APRIL))
+    book = Workbook()
+    for line in APRIL[:2]:
+        book.active.append(line.split(","))
+    for number in range(60):
+        book.create_sheet(f"Notes {number}").append(["Nothing"])
+    book.save(content := io.BytesIO())
+    read = partial(ana.run, "read-sales-file", file=ana.client.upload(content.getvalue(), "sales.xlsx"))
+    reading = read(answers=dict.fromkeys(keys(read()), "yes"))
+
+    message = ana.run("publish-revenue", reading_id=reading["id"])["questions"][0]["message"]
+    assert "more notes" in message
+    assert "Dropped:\n  2026-04, days: 2026-04-02, 2026-04-03\n  2026-04, regions: South" in message
+
+
+def test_an_answer_is_remembered_only_once_its_load_is_confirmed(ana):
+    alike, may = [HEADER, "04/04/2026,North,1"], [HEADER, "02/05/2026,North,1"]
+    ana.publish(ana.read([*alike, "02/05/2026,North,1", "02/06/2026,North,1"]))
+    assert ana.read(may, {})["result"]["changes"]["load_id"] is None
+
+    reading = ana.read(alike, {"date-order": "mdy"})
+    assert ana.read(may, {})["result"]["changes"]["quarters"][0]["quarter"] == "2026-Q2"
+    ana.publish(reading)
+    assert ana.read(may, {})["result"]["changes"]["quarters"][0]["quarter"] == "2026-Q1"
+
+
+def test_a_cancel_stops_a_confirmed_load_or_else_it_is_still_told_and_recorded(ana, monkeypatch):
+    reading = ana.read(APRIL)
+
+    def cancelled_in(owner, method):
+        asking, original = ana.run("publish-revenue", reading_id=reading["id"]), getattr(owner, method)
+
+        def cancelling(*arguments):
+            with ThreadPoolExecutor() as elsewhere:
+                elsewhere.submit(ana.client.call, "cancel_job", id=asking["id"]).result()
+            return original(*arguments)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(owner, method, cancelling)
+            assert ana.answer(asking, YES)["status"] == "cancelled"
+
+    with Subscriber(ana.client, "revenue.loaded") as subscriber:
+        cancelled_in(Job, "ask")
+        assert ana.total == 0
+        cancelled_in(Books, "sweep")
+    assert (ana.total, len(subscriber.received)) == (157.25, 1)
+    assert ana.client.call("get-last-revenue-load").data["changes"] == reading["result"]["changes"]
+
+
+def test_an_open_dashboard_can_tell_that_its_user_is_in_another_organisation(ana, client):
+    moved = Admin(client, organisation="globex")
+    for admin in (ana, moved):
+        done = admin.publish(admin.read(APRIL))["result"]
+        assert done["version"] == admin.client.call("get-revenue").data["version"]
+    assert ana.client.call("get-revenue-version").data != moved.client.call("get-revenue-version").data

@@ -127,7 +127,8 @@ def _report(preview: "Preview", args: Namespace) -> list[str]:
     done = "Nothing was loaded. These quarters would total:" if args.dry_run else "Loaded. These quarters now total:"
     lines.append(done if preview.id else "Already loaded, so nothing changed:")
     for quarter, before, after, is_partial in preview.quarters:
-        remarks = [f"was {before:,f}"] * (before not in (None, after)) if before is not None else []
+        has_changed = before is not None and (before != after or preview.currency_before)
+        remarks = [f"was {before:,f} {preview.currency_before or ''}".rstrip()] if has_changed else []
         remarks += ["incomplete"] * is_partial
         lines.append(f"  {label_of(quarter)}  {after:>20,f} {preview.currency or ''}  {', '.join(remarks)}".rstrip())
     lines += [f"{question.text} If so, load the file with --complete." for question in preview.questions]

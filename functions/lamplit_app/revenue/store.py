@@ -62,6 +62,11 @@ def partition_of(organisation: str | None) -> str:
     return "revenue" if organisation is None else f"revenue#org-{sha256(organisation.encode()).hexdigest()[:32]}"
 
 
+def _first_version(organisation: str | None) -> int:
+    """Far apart, so that a dashboard notices when its user has moved to another organisation."""
+    return 0 if organisation is None else int(partition_of(organisation)[-8:], 16) * 1_000_000
+
+
 @dataclass(frozen=True)
 class Edition:
     """One calendar quarter as one load wrote it."""
@@ -120,7 +125,8 @@ class StoredLedger(Ledger):
         self._table = table
         self._summaries: dict[str, Summary] = {}
         self.manifest = manifest = manifest or Manifest.read(table, organisation)
-        self.currency, self.sample, self.version = manifest.currency, manifest.sample, manifest.version
+        self.currency, self.sample = manifest.currency, manifest.sample
+        self.version = _first_version(organisation) + manifest.version
         self.fiscal_start, self.whole_months = manifest.fiscal_start, manifest.whole_months
         fiscal = {quarter_of(month, self.fiscal_start) for month in manifest.months}
         self.quarters = sorted(fiscal or manifest.editions)

@@ -57,9 +57,11 @@ export function useSavedFilters() {
 
   const remove = (filter: SavedFilter) =>
     enqueue("delete", async () => {
-      await view.call("delete-saved-filter", { name: filter.name, shared: filter.shared });
+      const { name, shared } = filter;
+      const gone = await view.call("delete-saved-filter", { name, shared });
       setFilters((all) => without(filter, all));
-      setDeleted(filter);
+      // It may have been replaced since it was listed.
+      setDeleted({ ...(gone.filter ?? filter), shared });
     });
 
   const undo = () => deleted && enqueue("save", () => store(deleted, false));

@@ -5,7 +5,9 @@ import { createFormats } from "../formats.ts";
 import { useQuarterNames, useWords } from "../words/index.ts";
 
 /** Each quarter's total now and afterwards. `undoing` swaps the two. */
-export function Totals({ changes: { currency, quarters }, undoing }: { changes: Changes; undoing?: boolean }) {
+export function Totals({ changes, undoing }: { changes: Changes; undoing?: boolean }) {
+  const { currency, currency_before, quarters } = changes;
+  const earlier = currency_before ?? currency;
   const words = useWords();
   const { locale } = useHost();
   const { full } = useQuarterNames();
@@ -23,10 +25,10 @@ export function Totals({ changes: { currency, quarters }, undoing }: { changes: 
           <tr>
             <th>{words.quarter}</th>
             <th>
-              {words.now} <span className="caption">{currency}</span>
+              {words.now} <span className="caption">{undoing ? currency : earlier}</span>
             </th>
             <th>
-              {words.afterwards} <span className="caption">{currency}</span>
+              {words.afterwards} <span className="caption">{undoing ? earlier : currency}</span>
             </th>
           </tr>
         </thead>
@@ -42,7 +44,7 @@ export function Totals({ changes: { currency, quarters }, undoing }: { changes: 
                 <td>{amount(now)}</td>
                 <td>
                   <strong>{amount(next)}</strong>
-                  {now && next && (
+                  {now && next && !currency_before && (
                     <p className="caption">
                       <bdi>{exactSigned(+next - +now)}</bdi>
                     </p>

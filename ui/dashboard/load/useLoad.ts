@@ -81,11 +81,12 @@ export function useLoad(allowed: boolean) {
   }
 
   // The user has confirmed with the button that started this job. Another copy of the view may answer first.
-  const asks = job?.status === "input_required";
+  // The job names one load, so a question that a deploy has reworded, under a new key, is still about the same.
+  const key = job?.questions?.[0]?.key;
   // biome-ignore lint/correctness/useExhaustiveDependencies: at each reading of the job, until an answer gets through
   useEffect(() => {
-    if (!asks) return;
-    const answer = () => view.jobs.answer(job.id, "confirm", { confirmed: true });
+    if (!key) return;
+    const answer = () => view.jobs.answer(job.id, key, { confirmed: true });
     let retry: ReturnType<typeof setTimeout> | undefined;
     answer().catch(() => {
       retry = setTimeout(followed.retry, 2000);

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
+from hashlib import sha256
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -50,6 +51,8 @@ class Preview:
     description: str
     notes: Sequence[str]
     currency: str | None
+    currency_before: str | None
+    """That of each `before`, if the load changes the currency."""
     quarters: Sequence[Change]
     questions: Sequence[Question]
     """Whether months that look incomplete are. They need no answer."""
@@ -77,10 +80,10 @@ class _Merge:
         doubts, export, base = self._doubts, self._export, self._ledger.manifest
         doubts.notes += ["Removed the sample data."] * base.sample
         currency = self._currency()
-        if losses := self._losses():
+        if lost := self._losses():
+            losses = "\n".join(f"  {month}, {what}: {listed(names)}" for month, what, names in lost)
             text = "A load replaces whole months, and this file lacks stored data:\n{losses}\nDrop that data?"
-            if doubts.settle("replace", text, Cited(), {"yes": "Drop it"}, losses="\n".join(losses)):
-                doubts.notes += ["Dropped:", *losses]
+            doubts.settle("replace", text, Cited(), {"yes": "Drop it"}, self._leave_for(lost), losses=losses)
         if doubts.questions:
             return Questions(list(doubts.questions.values()))
 
@@ -98,8 +101,13 @@ class _Merge:
         draft = replace(draft, months=tuple(sorted(after)), whole_months=tuple(sorted(whole)))
         draft = replace(draft, cut_months=tuple(sorted(cut - whole)))
         load = self._books.stage(base, draft, contents, export.learned, progress)
-        notes = export.notes + doubts.notes
-        return Preview(load, export.description, notes, currency, changes, list(doubts.questions.values()))
+        notes = export.notes + doubts.notes + ([f"Dropped:\n{losses}"] if lost else [])
+        was_in = base.currency if self._stored and base.currency != currency else None
+        return Preview(load, export.description, notes, currency, was_in, changes, list(doubts.questions.values()))
+
+    def _leave_for(self, loss: object) -> str:
+        """A subject for its question, so that a yes covers neither another loss nor what a colleague loads later."""
+        return sha256(repr((self._ledger.version, loss)).encode()).hexdigest()[:12]
 
     def _cut_months(self, *, is_new: bool) -> set[str]:
         """The months in which this file or an earlier one ended, after a silence that nothing explains."""
@@ -156,8 +164,9 @@ class _Merge:
             if kept:
                 advice = "To change currency, load a file that covers every stored month."
                 raise LoadError(text.format(stored=stored, currency=currency) + advice)
+            text, leave = text + "Replace it all?", self._leave_for(currency)
             self._doubts.settle(
-                "replace", text + "Replace it all?", Cited(), {"yes": "Replace it"}, stored=stored, currency=currency
+                "replace", text, Cited(), {"yes": "Replace it"}, leave, stored=stored, currency=currency
             )
         elif kept:
             self._doubts.notes.append(f"The stored months named no currency, and now count as {currency} too.")
@@ -167,7 +176,7 @@ class _Merge:
         regions = (each for summary in self._stored.values() for each in summary.regions.items())
         return [region for region, totals in regions if kept != self._months.issuperset(totals.months)]
 
-    def _losses(self) -> list[str]:
+    def _losses(self) -> list[tuple[str, str, list[str]]]:
         """For each replaced month, the stored regions and days that the file has no row for."""
         if not self._stored:
             return []
@@ -182,7 +191,7 @@ class _Merge:
                         lost[month, "regions"].append(region)
             for day in set(summary.days) - self._days:
                 lost[month_of(day), "days"].append(day.isoformat())
-        return [f"  {month}, {what}: {listed(sorted(names))}" for (month, what), names in sorted(lost.items())]
+        return [(month, what, sorted(names)) for (month, what), names in sorted(lost.items())]
 
     def _content(self, quarter: str, region: Column) -> Content:
         months, (units, decimals) = months_of(quarter), self._export.amounts

@@ -65,16 +65,15 @@ class Books:
     def stage(
         self, base: Manifest, draft: Manifest, contents: Mapping[str, Content], learned: Answers, progress: Progress
     ) -> str | None:
-        """Keep `draft` with these quarters replaced, and return its id. None if it is no different from `base`."""
+        """Keep `draft` with these quarters replaced, and return its id. None if it would change nothing."""
         editions = dict(draft.editions)
         for done, (quarter, content) in enumerate(contents.items()):
             progress("Writing", done / len(contents))
             digest = sha256(content.lines + str(sorted(content.summary.days)).encode()).hexdigest()[:32]
             if quarter not in editions or editions[quarter].digest != digest:
                 editions[quarter] = self._write(base.version + 1, digest, content)
-        if (draft := replace(draft, editions=editions)) == base:
-            if learned and not learned.items() <= (remembered := self.remembered()).items():
-                self.table.write(self._remembering(remembered, learned))
+        # A new answer decides how the team's next file is read, so it too waits to be confirmed.
+        if (draft := replace(draft, editions=editions)) == base and learned.items() <= self.remembered().items():
             return None
         load = uuid4().hex
         kept = {"answers": _latest(learned), "expires_at": int(clock.now()) + DRAFT_SECONDS}
@@ -86,11 +85,12 @@ class Books:
         if (item := self.table.get(self._pk, _DRAFT + load)) is None:
             raise Outdated("This preview has expired. Read the file again.")
         draft, base, remembered = Manifest.of(item), Manifest.read(self.table, self.organisation), self.remembered()
+        before = Manifest() if base.sample else base  # A preview counts samples as no data, and so does its undo.
         try:
             self.table.transact(
                 Update(self._pk, item["sk"], "SET #done = :yes", "attribute_not_exists(#done)", {"yes": True}),
                 draft.in_place_of(draft.version, self.organisation),
-                self._put(_UNDO, base.attributes() | {"undoes": load, "answers": _latest(remembered)}),
+                self._put(_UNDO, before.attributes() | {"undoes": load, "answers": _latest(remembered)}),
                 self._remembering(remembered, json.loads(item["answers"])),
             )
         except ConditionFailed as refusal:

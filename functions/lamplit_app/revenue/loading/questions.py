@@ -63,7 +63,7 @@ _SCALES = ["0.001", "0.01", "0.1", *(str(10**power) for power in range(10))]
 _FOR_ONE_FILE = {"year", "unreadable", "file-total", "currency", "replace", "complete"}
 _FOR_ANY_LAYOUT = {"encoding", "sheet", "column"}
 # An answer under the kind alone, as an option gives it, holds for each of its subjects.
-_FOR_ANY_SUBJECT = {"encoding", "sheet", "year", "scale", "complete"}
+_FOR_ANY_SUBJECT = {"encoding", "sheet", "year", "scale", "replace", "complete"}
 _OPEN = {"encoding", "year", "scale", "blank-region"}
 
 

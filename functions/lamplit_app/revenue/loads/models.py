@@ -1,6 +1,7 @@
 """What the loading tools take and return."""
 
 from decimal import Decimal
+from operator import not_
 from typing import Annotated
 
 from pydantic import AwareDatetime, BaseModel, Field, StringConstraints
@@ -13,6 +14,9 @@ Answers = Annotated[
     dict[_Text, _Text],
     Field(max_length=1000, description="Every answer so far: a choice's `value` under its question's `key`."),
     or_say("Give `answers` as up to 1,000 texts, each under the key of its question."),
+]
+_CurrencyBefore = Annotated[
+    str | None, Field(exclude_if=not_, description="That of each `before`, if the load changes the currency.")
 ]
 
 
@@ -54,6 +58,7 @@ class Changes(BaseModel):
     load_id: str | None = Field(description="Null if it changes nothing.")
     file_name: str
     currency: str | None
+    currency_before: _CurrencyBefore = None
     quarters: list[QuarterChange]
 
 
@@ -88,4 +93,5 @@ class RevenueLoaded(BaseModel):
 
     load_id: str
     currency: str | None
+    currency_before: _CurrencyBefore = None
     quarters: list[QuarterChange] = Field(description="The quarters that the file has sales in, oldest first.")

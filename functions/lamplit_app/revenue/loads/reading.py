@@ -23,12 +23,9 @@ _CONFIRM = (
 _NOTHING = "These figures are loaded already, so there is nothing to publish."
 
 
-def read_upload(
-    books: Books, version: int, file: Upload, given: Mapping[str, str], job: Job, *, ask_again: bool
-) -> Reading:
-    # Leave to drop stored data holds for the version that it was asked about, and not for what a colleague adds.
-    replace = f"replace@{version}"
-    answers = {"replace" if key == replace else key: answer for key, answer in given.items() if key != "replace"}
+def read_upload(books: Books, file: Upload, given: Mapping[str, str], job: Job, *, ask_again: bool) -> Reading:
+    # Only the command gives leave to drop whatever is stored. Here it holds for the data that a question named.
+    answers = {key: answer for key, answer in given.items() if key != "replace"}
 
     def progress(step: str, done: float) -> None:
         if step == "Writing":
@@ -37,21 +34,27 @@ def read_upload(
             job.progress(0.8 * done, "Reading the file")
 
     result = prepare(books, file.read(), answers, progress, ask_again=ask_again)
-    doubts = [_doubt(each, replace if each.key == "replace" else each.key) for each in result.questions]
+    doubts = [_doubt(each) for each in result.questions[:MOST_QUESTIONS]]
     if isinstance(result, Questions):
-        return Reading(next_step=_ASK, questions=doubts[:MOST_QUESTIONS])
+        return Reading(next_step=_ASK, questions=doubts)
     quarters = [QuarterChange(**change._asdict()) for change in result.quarters]
     return Reading(
         next_step=_CONFIRM if result.id else _NOTHING,
-        questions=doubts[:MOST_QUESTIONS],
-        changes=Changes(load_id=result.id, file_name=file.name, currency=result.currency, quarters=quarters),
+        questions=doubts,
+        changes=Changes(
+            load_id=result.id,
+            file_name=file.name,
+            currency=result.currency,
+            currency_before=result.currency_before,
+            quarters=quarters,
+        ),
         notes=[result.description, *result.notes],
     )
 
 
-def _doubt(question: Question, key: str) -> Doubt:
+def _doubt(question: Question) -> Doubt:
     return Doubt(
-        key=key,
+        key=question.key,
         kind=question.kind,
         text=question.text,
         facts={name: fact if name == "losses" else _short(fact) for name, fact in question.facts.items()},

@@ -19,7 +19,7 @@ from lamplit_app.revenue.hints import READS, REPLACES
 from lamplit_app.revenue.loading.publish import Books
 from lamplit_app.revenue.loading.questions import LoadError
 from lamplit_app.revenue.loads.confirming import agrees_to_load, agrees_to_undo
-from lamplit_app.revenue.loads.models import Answers, LastLoad, Outcome, Reading, RevenueLoaded
+from lamplit_app.revenue.loads.models import Answers, Changes, LastLoad, Outcome, Reading, RevenueLoaded
 from lamplit_app.revenue.source import RevenueSource
 from lamplit_app.revenue.store import StoredLedger, current_organisation, organisation_claim
 
@@ -49,14 +49,27 @@ def register_loads(app: App[Any], source: RevenueSource) -> None:
         # Imported here because only the worker has the loader's libraries.
         from lamplit_app.revenue.loads.reading import read_upload
 
-        if not isinstance(ledger := source(), StoredLedger):
+        if not isinstance(source(), StoredLedger):
             raise ToolError("These figures come from another system, so no file can be loaded here.")
         with _explained(f"{file.name}: "):
-            return read_upload(books(), ledger.version, file, answers, job, ask_again=ask_again)
+            return read_upload(books(), file, answers, job, ask_again=ask_again)
 
     changing = partial(app.job, groups=[ADMIN_GROUP], asks=True, estimate=1, wait=20, annotations=REPLACES)
 
-    @changing("publish-revenue", title="Load the figures")
+    def announce(changes: Changes, ledger: StoredLedger) -> None:
+        """Also on a repeat, since the run that published may have died first. The key makes it one event."""
+        loaded.emit(RevenueLoaded.model_validate(changes.model_dump()), key=changes.load_id)
+        if ledger.manifest.load == changes.load_id:
+            now = datetime.fromtimestamp(clock.now(), UTC)
+            records.replace(_LAST, LastLoad(load_id=changes.load_id, changes=changes, loaded_at=now))
+
+    def announce_if_published(confirmed: dict[str, Any]) -> None:
+        """For a job that was cancelled or failed, which may have been after the figures changed."""
+        changes, ledger = Changes.model_validate(confirmed), books().ledger()
+        if ledger.manifest.load == changes.load_id:
+            announce(changes, ledger)
+
+    @changing("publish-revenue", title="Load the figures", cleanup=announce_if_published)
     def publish_revenue(
         reading_id: Annotated[str, Field(max_length=200, description=f"The id of the {READ} job that gave changes.")],
         job: Job,
@@ -66,18 +79,16 @@ def register_loads(app: App[Any], source: RevenueSource) -> None:
         reading = Reading.model_validate(earlier.result) if earlier.tool == READ and earlier.result else None
         if not (reading and (changes := reading.changes) and (load := changes.load_id)):
             raise ToolError(f"That job has no changes to publish. Give the id of a {READ} job that has.")
-        if not agrees_to_load(job, changes, reading.notes):
-            return _DECLINED
+        if job.checkpoint is None:
+            if not agrees_to_load(job, changes, reading.notes):
+                return _DECLINED
+            job.save(changes)  # If the job was cancelled, this ends the run.
         with _explained():
             is_new = books().publish(load)
-        # Also on a repeat, since the run that published may have died here. The key makes it one event.
-        loaded.emit(RevenueLoaded(load_id=load, currency=changes.currency, quarters=changes.quarters), key=load)
-        if books().last_load() == load:
-            now = datetime.fromtimestamp(clock.now(), UTC)
-            records.replace(_LAST, LastLoad(load_id=load, changes=changes, loaded_at=now))
-        elif not is_new:
+        announce(changes, ledger := books().ledger())
+        if not is_new and ledger.manifest.load != load:
             raise ToolError("These changes were loaded before, and the revenue has changed since. Read the file again.")
-        return Outcome(done=True, message="Loaded.", version=source().version, quarter=changes.quarters[-1].quarter)
+        return Outcome(done=True, message="Loaded.", version=ledger.version, quarter=changes.quarters[-1].quarter)
 
     @app.tool(name="get-last-revenue-load", title="Show the last load", groups=[ADMIN_GROUP], annotations=READS)
     def get_last_load() -> LastLoad:
