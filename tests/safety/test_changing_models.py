@@ -3,14 +3,14 @@
 import dataclasses
 import json
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 from uuid import UUID, uuid4
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from mcp import MCPError
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model, model_validator
+from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field, create_model, model_validator
 from starlette.responses import JSONResponse
 
 from lamplit import EVERYONE, App, Job, aws
@@ -231,6 +231,101 @@ def test_a_field_that_a_validator_renames_does_not_undo_later_saves(version):
     renamed(lambda values: values.update("key", lambda old: Renamed(heading=f"{old.heading}, second")))
     assert renamed(lambda values: values.get("key").value.heading) == "first, second"
     assert new(lambda values: values.get("key").value.note) == "fragile"
+
+
+def with_a_rename(how, old_name, **fields):
+    """A model whose first field was called `old_name`."""
+    (name, (kind, default)), *others = fields.items()
+    if how == "alias":
+        field = Field(default, validation_alias=AliasChoices(name, old_name))
+        return create_model("Renamed", **{name: (kind, field)}, **dict(others))
+
+    def convert(data):
+        if old_name in data and (how == "old name wins" or name not in data):
+            data[name] = data.pop(old_name)
+        return data
+
+    return create_model("Renamed", __validators__={"convert": model_validator(mode="before")(convert)}, **fields)
+
+
+@pytest.mark.parametrize("how", ["alias", "old name wins", "new name wins"])
+def test_a_renamed_field_can_be_read_and_edited_on_either_side_of_a_rollback(version, how):
+    line = with_a_rename(how, "count", number=(int, 1), item=(str, ""))
+    order = with_a_rename(how, "lines", rows=(list[line], []), title=(str, ""))
+    new, old = version(order), version(OldOrder)
+
+    def count_in_old(value):
+        value.lines[0].count += 1
+        return value
+
+    def count_in_new(value):
+        value.rows[0].number += 10
+        return value
+
+    new(lambda values: values.put("new", order(rows=[line(item="tea", number=5)])))
+    old(lambda values: values.put("old", OldOrder(lines=[OldLine(item="tea", count=5)])))
+    for key in ("new", "old"):
+        for run, change in [(old, count_in_old), (new, count_in_new)] * 2:
+            run(lambda values, key=key, change=change: values.update(key, change))
+    assert new(lambda values: [saved.value.rows[0].number for saved in values.list()]) == [27, 27]
+    assert old(lambda values: [saved.value.lines[0].count for saved in values.list()]) == [27, 27]
+
+
+def test_code_that_has_dropped_the_older_name_can_be_rolled_back_too(version):
+    renamed, later = with_a_rename("alias", "title", heading=(str, "")), create_model("L", heading=str, n=(int, 0))
+    version(renamed)(lambda values: values.put("key", renamed(heading="first")))
+    version(later)(lambda values: values.update("key", lambda _: later(heading="second")))
+    assert version(renamed)(lambda values: values.get("key").value.heading) == "second"
+
+
+def test_a_second_rename_can_be_rolled_back_to_the_first(version):
+    once = with_a_rename("alias", "title", heading=(str, ""), note=(str, ""))
+    twice = create_model(
+        "Twice", __base__=with_a_rename("alias", "note", memo=(str, "")), heading=(str, once.model_fields["heading"])
+    )
+    version(twice)(lambda values: values.put("key", twice(heading="a", memo="b")))
+    version(once)(lambda values: values.update("key", lambda it: once(heading=it.heading * 2, note=it.note * 2)))
+    assert version(twice)(lambda values: values.get("key").value) == twice(heading="aa", memo="bb")
+
+
+def test_two_fields_that_became_one_are_not_taken_for_a_rename(version):
+    merged, new = with_a_rename("alias", "title", note=(str, "")), version(NewOrder)
+    new(lambda values: values.put("key", NewOrder(title="title", note="note")))
+    version(merged)(lambda values: values.update("key", lambda it: merged(note=it.note * 2)))
+    assert new(lambda values: values.get("key").value) == NewOrder(title="title", note="notenote")
+
+
+def test_a_rename_in_one_member_of_a_union_leaves_the_others_alone(version):
+    def board(note):
+        link = create_model("Link", kind=(Literal["link"], "link"), title=(str, ""))
+        return create_model("Board", cards=list[note | link])
+
+    tag, cards = (Literal["note"], "note"), [{"kind": "note", "title": "a"}, {"kind": "link", "title": "b"}]
+    old = board(create_model("Note", kind=tag, title=(str, "")))
+    new = board(with_a_rename("alias", "title", heading=(str, ""), kind=tag))
+    version(new)(lambda values: values.put("key", new(cards=cards)))
+    for model in (old, new):
+        assert version(model)(lambda values: values.get("key").value) == model(cards=cards)
+
+
+def test_older_code_does_not_store_its_default_over_a_field_that_was_converted(version):
+    class InCents(BaseModel):
+        cents: int = 0
+        title: str = ""
+
+    class InEuros(BaseModel):
+        euros: float = 0
+        title: str = ""
+
+        @model_validator(mode="before")
+        @classmethod
+        def from_cents(cls, data):
+            return data | {"euros": data["cents"] / 100} if "cents" in data else data
+
+    new = version(InEuros)
+    new(lambda values: values.put("key", InEuros(euros=12)))
+    version(InCents)(lambda values: values.update("key", lambda it: InCents(cents=it.cents, title="edited")))
+    assert new(lambda values: values.get("key").value) == InEuros(euros=12, title="edited")
 
 
 def test_a_model_that_forbids_extra_fields_still_reads_and_keeps_one_that_was_removed(version):
@@ -567,6 +662,12 @@ class TestAFieldThatWasAddedWithAFactory:
         events.register("before-call.dynamodb.TransactWriteItems", overtake)
         with app.acting_for("alice"):
             assert [slower(values).value] == quicker
+
+    def test_is_kept_in_a_list_that_a_validator_sorts(self, version, old):
+        old(lambda values: values.replace("a", OldOrder(lines=[OldLine(item="tea"), OldLine(item="cups")])))
+        lines = Annotated[list[NumberedLine], AfterValidator(lambda lines: sorted(lines, key=lambda it: it.item))]
+        new = version(create_model("Sorted", lines=lines))
+        assert new(lambda values: values.get("a").value) == new(lambda values: values.get("a").value)
 
     def test_is_kept_for_more_values_than_one_transaction_takes(self, version, old):
         old(lambda values: [values.put(str(number), OldOrder()) for number in range(100)])

@@ -2,6 +2,7 @@ import random
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 from enum import Enum, IntEnum, StrEnum
+from functools import partial
 from typing import Annotated, Literal
 from uuid import UUID, uuid4
 from zoneinfo import ZoneInfo
@@ -185,6 +186,13 @@ def test_a_value_that_moves_between_the_two_reads_is_still_on_its_page(signed_in
     assert keys(values, "by_amount") == ["b", "a"]
 
 
+SYNONYMS = {}
+
+
+def usual_word(text):
+    return SYNONYMS.get(text, text)
+
+
 class TestAnIndexOnExistingValues:
     @pytest.fixture(autouse=True)
     def existing(self, signed_in, monkeypatch):
@@ -275,6 +283,21 @@ class TestAnIndexOnExistingValues:
         old.put("loud", old.filler.codec.model(note="TAXI"))
         assert keys(old, "by_note", "TAXI") == ["loud"]
         assert keys(new, "by_note", "taxi") == ["loud"]
+
+    @pytest.mark.parametrize(
+        "rule",
+        [
+            lambda words: lambda text: words.get(text, text),
+            lambda words: partial(lambda text, words: words.get(text, text), words=words),
+            lambda words: SYNONYMS.update(words) or (lambda text: usual_word(text)),
+        ],
+        ids=["closure", "partial", "helper and table"],
+    )
+    def test_follows_what_a_validator_uses(self, rule):
+        expenses({}).put("cab", Expense(note="cab"))
+        for word in ("car", "taxi"):
+            model = create_model("Noted", note=(Annotated[str, AfterValidator(rule({"cab": word}))], ""))
+            assert keys(expenses({"by_note": ("note",)}, model), "by_note", word) == ["cab"]
 
     def test_follows_an_alias_that_finds_its_field_under_an_older_name(self):
         expenses({}).put("old", Expense(note="taxi"))

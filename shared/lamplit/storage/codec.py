@@ -16,12 +16,15 @@ from lamplit.core.refusals import Refusal, complaints, dotted
 from lamplit.storage.attachments import reading_stored
 from lamplit.storage.made_up import fields_with_a_factory, fill_in
 from lamplit.storage.origins import Source, origins_in
+from lamplit.storage.renames import Renames
 from lamplit.storage.round_trip import first_change
-from lamplit.storage.unknown_fields import Clues, Place, unknown_fields
+from lamplit.storage.unknown_fields import LEFT_OUT, Clues, Place, unknown_fields
 
 MAX_VALUE_BYTES = 350_000
 """DynamoDB's limit is 400 KB for the whole item."""
 
+_MAX_MADE_UP_BYTES = 370_000
+"""A read cannot refuse, so it may use the room that the item's other attributes leave."""
 _FIELDS_TRIED_SINGLY = 200
 _EXTRA_FIELD_ERRORS = ("extra_forbidden", "unexpected_keyword_argument")
 
@@ -39,8 +42,7 @@ class Codec(Generic[Model]):
     @cached_property
     def fingerprint(self) -> str:
         """The same for two versions of a model only if they have the same fields and aliases, at every depth."""
-        self.model.model_rebuild()
-        names = list(_shape_of(self.model.__pydantic_core_schema__))
+        names = list(_shape_of(self._schema))
         return hashlib.sha256(json.dumps(names).encode()).hexdigest()[:12]
 
     def read(self, key: str, text: str) -> Model:
@@ -75,49 +77,76 @@ class Codec(Generic[Model]):
             return text
         new, unknown = from_json(text), []
         for source, moves in sources.items():
-            known = from_json(_dump(Codec(source.model).read(key, source.text)))
-            clues = Clues(moves, origins.models, is_whole=source == whole, by_position=self._edited_in_place)
-            unknown += unknown_fields(from_json(source.text), known, new, clues)
+            codec = self if source.model is self.model else Codec(source.model)
+            read = codec.read(key, source.text)
+            old = codec._renames.under_one_name(from_json(source.text), always_its_own=True)
+            given = from_json(_dump(read, exclude_unset=True))
+            clues = Clues(moves, origins.models, source == whole, self._edited_in_place, given, codec._factory_fields)
+            unknown += unknown_fields(old, from_json(_dump(read)), new, clues)
         if not unknown:
             return text
         expected = self._parse(text)
 
         def keep(places: list[Place]) -> bool:
+            before = [(target, dict(target)) for target in {id(it.target): it.target for it in places}.values()]
             for target, name, kept in places:
-                target[name] = kept
+                if kept is LEFT_OUT:
+                    target.pop(name, None)
+                else:
+                    target[name] = kept
             # A field that a validator converts is known after all. Kept, it would undo this write at the next read.
             if not (is_harmless := self._reads_as(json.dumps(new), expected)):
-                for target, name, _ in places:
-                    target.pop(name, None)
+                for target, fields in before:
+                    target.clear()
+                    target.update(fields)
             return is_harmless
 
         if not keep([place for field in unknown for place in field]):
             for field in unknown[:_FIELDS_TRIED_SINGLY]:
                 keep(field)
-        return _within_limit(json.dumps(new, ensure_ascii=False, separators=(",", ":")))
+        return _within_limit(_compact(new))
+
+    def with_older_names(self, text: str) -> str:
+        """`text` as it is stored, with each renamed field also under the names that it had."""
+        if not self._renames:
+            return text
+        text = _compact(self._renames.under_all_names(from_json(text)))
+        return _within_limit(text, ", with each renamed field under all of its names")
 
     def with_made_up_fields(self, stored: str, value: Model) -> str | None:
         """`stored` with what factories gave `value`, which was read from it. None if that cannot or need not be."""
-        if not self._factory_fields or not fill_in(
-            data := from_json(stored), from_json(_dump(value)), self._factory_fields
-        ):
+        if not self._factory_fields:
             return None
-        text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
-        return text if len(text.encode()) <= MAX_VALUE_BYTES and self._reads_as(text, value) else None
+        data = self._renames.under_one_name(from_json(stored), always_its_own=True)
+        if not fill_in(data, from_json(_dump(value)), self._factory_fields):
+            return None
+        text = _compact(self._renames.under_all_names(data))
+        return text if len(text.encode()) <= _MAX_MADE_UP_BYTES and self._reads_as(text, value) else None
 
     @cached_property
     def _factory_fields(self) -> frozenset[str]:
-        return frozenset(fields_with_a_factory(self.model.__pydantic_core_schema__))
+        return frozenset(fields_with_a_factory(self._schema))
+
+    @cached_property
+    def _renames(self) -> Renames:
+        return Renames(self._schema)
+
+    @property
+    def _schema(self) -> object:
+        self.model.model_rebuild()
+        return self.model.__pydantic_core_schema__
 
     def _reads_as(self, text: str, expected: Model) -> bool:
         try:
             read = self._parse(text)
-        except ValidationError:
+        except Exception:  # A validator may not expect this mix of older and newer fields.
             return False
         return first_change(read, expected) is None
 
     @reading_stored()
     def _parse(self, text: str) -> Model:
+        if self._renames:
+            text = _compact(self._renames.under_one_name(from_json(text)))
         try:
             return self.model.model_validate_json(text, by_name=True)
         except ValidationError as error:
@@ -134,13 +163,17 @@ class Codec(Generic[Model]):
         return self.model.model_validate_json(text, by_name=True, extra="ignore")
 
 
-def _dump(value: BaseModel) -> str:
-    return value.model_dump_json(round_trip=True, by_alias=False, warnings=False)
+def _dump(value: BaseModel, *, exclude_unset: bool = False) -> str:
+    return value.model_dump_json(round_trip=True, by_alias=False, warnings=False, exclude_unset=exclude_unset)
 
 
-def _within_limit(text: str) -> str:
+def _compact(data: object) -> str:
+    return json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+
+
+def _within_limit(text: str, how: str = "") -> str:
     if (size := len(text.encode())) > MAX_VALUE_BYTES:
-        message = f"Not saved: the value is {size:,} bytes as JSON, and the limit is {MAX_VALUE_BYTES:,}."
+        message = f"Not saved: the value is {size:,} bytes as JSON{how}, and the limit is {MAX_VALUE_BYTES:,}."
         raise Refusal(message, "too_large")
     return text
 

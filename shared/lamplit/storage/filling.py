@@ -4,7 +4,6 @@ The owner's usage item says which set of indexes is in force. Code with another 
 change that before it writes, which starts the filling afresh. So an index is never taken for complete when it is not.
 """
 
-import json
 import secrets
 import time
 from contextlib import suppress
@@ -15,10 +14,11 @@ from pydantic import BaseModel
 
 from lamplit import clock
 from lamplit.core.refusals import Refusal
+from lamplit.storage import made_up
 from lamplit.storage.allowance import Allowance
 from lamplit.storage.codec import Codec
 from lamplit.storage.indexes import MAX_INDEXES, UNREADABLE, Indexes, has_entries
-from lamplit.storage.table import ConditionFailed, Table
+from lamplit.storage.table import TRANSACTION_BYTES, TRANSACTION_WRITES, ConditionFailed, Table
 from lamplit.storage.writes import Check, Item, Update, Write
 
 UNFILLED = "indexes#unfilled"
@@ -26,8 +26,7 @@ UNFILLED = "indexes#unfilled"
 
 _PAGE_VALUES = 200
 _UNREADABLE_TRIED = 20
-_MAX_WRITES = 100 - (2 * MAX_INDEXES + 2)  # A transaction takes 100 writes and 4 MB.
-_MAX_BYTES = 3_000_000
+_WRITES_OF_A_VALUE = 1 + 2 * MAX_INDEXES
 _SAME_FILLING = "#filling = :filling"
 
 
@@ -123,7 +122,7 @@ class Filler:
             batch: list[Item] = []
             writes: list[Write] = []
             size = 0
-            while pending and len(writes) <= _MAX_WRITES and size <= _MAX_BYTES:
+            while pending and len(writes) + _WRITES_OF_A_VALUE < TRANSACTION_WRITES and size <= TRANSACTION_BYTES:
                 item, value = pending.pop(), None
                 with suppress(Refusal):
                     value = self.codec.read(item["sk"], item["value"])
@@ -144,16 +143,15 @@ class Filler:
         return unreadable
 
     def _reindexing(self, owner: str, item: Item, value: BaseModel | None, entries: str | None) -> list[Write]:
-        """The version stays. So does the value, but for fields that it must keep as they were indexed."""
+        """The version stays. So does the value, but for made-up fields, which it must keep as they were indexed."""
         old = item.get("entries")
         unchanged = f"#version = :version AND {has_entries(old)}"
         values = {"version": item["version"], "entries": old, "new": entries}
-        change = "SET #entries = :new"
-        if value and (made_up := self.indexes.made_up_fields(value)):
-            added = value.model_dump(mode="json", include=made_up, round_trip=True)
-            values |= {"value": json.dumps(json.loads(item["value"]) | added, ensure_ascii=False), "old": item["value"]}
-            change, unchanged = f"{change}, #value = :value REMOVE #fields", f"{unchanged} AND #value = :old"
-        note = Update(item["pk"], item["sk"], change, unchanged, values)
+        note = Update(item["pk"], item["sk"], "SET #entries = :new", unchanged, values)
+        if value and (text := self.codec.with_made_up_fields(item["value"], value)):
+            keep = made_up.keeping(item, text)
+            both = keep.expression.replace("SET", f"{note.expression},")
+            note = Update(note.pk, note.sk, both, f"{unchanged} AND {keep.condition}", values | keep.values)
         return [note, *self.indexes.writes(owner, item["sk"], old, entries)]
 
 

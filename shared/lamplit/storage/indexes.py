@@ -10,13 +10,13 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from types import CodeType
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import Refusal, complaints
+from lamplit.storage.ingredients import ingredients_of
 from lamplit.storage.sort_keys import AFTER_SEPARATOR, FIRST_VALUE, SEPARATOR, SortableField, sortable
 from lamplit.storage.writes import Delete, Item, Put, Write
 
@@ -109,11 +109,6 @@ class Indexes:
         entries = {index.id: sort_key(index.position(key, value)) for index in self._by_name.values()}
         return json.dumps([self.signature, entries], sort_keys=True)
 
-    def made_up_fields(self, value: BaseModel) -> set[str]:
-        """Indexed fields that the stored value lacks, and that a factory would fill differently at each read."""
-        names = {field.name for index in self._by_name.values() for field in index.fields} - value.model_fields_set
-        return {name for name in names if type(value).model_fields[name].default_factory}
-
     def are_ours(self, item: Item) -> bool:
         """Whether the item's entries are for this set of indexes."""
         return _parsed(item.get("entries"))[0] == self.signature
@@ -179,7 +174,8 @@ def _how_it_is_read(model: type[BaseModel], field: SortableField) -> object:
     validators += [it.func for it in declared.model_validators.values()]
     notes = [*info.metadata, *_notes_in(info.annotation)]
     validators += [note.func for note in notes if hasattr(note, "func")]
-    code = [_code_in(fn.__code__) if hasattr(fn, "__code__") else getattr(fn, "__name__", None) for fn in validators]
+    validators += [model.model_post_init] if model.__pydantic_post_init__ else []
+    code = [repr(ingredients_of(validator)) for validator in validators]
     text_rules = [rule for note in notes for rule in _TEXT_RULES if getattr(note, rule, None)]
     text_rules += [rule for rule in _TEXT_RULES if model.model_config.get(f"str_{rule}")]
     return field.name, str(field.kind), sortable(info.default), code, text_rules, repr(info.validation_alias)
@@ -190,13 +186,6 @@ def _notes_in(annotation: object) -> Iterator[Any]:
     for part in [annotation.__value__] if hasattr(annotation, "__value__") else get_args(annotation):
         yield part
         yield from _notes_in(part)
-
-
-def _code_in(part: object) -> object:
-    """The same in every process, which the `repr` of code or of a set is not."""
-    if isinstance(part, CodeType):
-        return part.co_code.hex(), part.co_names, [*map(_code_in, part.co_consts)]
-    return sorted(map(repr, part)) if isinstance(part, frozenset) else repr(part)
 
 
 def _parsed(entries: str | None) -> tuple[str | None, dict[str, str]]:

@@ -11,6 +11,10 @@ from lamplit.core.errors import ConfigurationError
 from lamplit.core.settings import settings
 from lamplit.storage.writes import FORMAT, Check, Delete, Item, Put, Update, Write, decode, encode, expressions, key
 
+TRANSACTION_WRITES = 100
+TRANSACTION_BYTES = 3_000_000
+"""DynamoDB takes 4 MB. The rest is for keys, and for the write that goes over this."""
+
 _BATCH_KEYS = 100
 _CONTENDED_SECONDS = 15
 _MAX_QUERY_LIMIT = 2**31 - 1

@@ -5,10 +5,13 @@ Three JSON values are compared: `stored`; `known`, which is what the model makes
 
 import json
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 from typing import Any, NamedTuple
 
 from lamplit.storage.origins import Path
+
+LEFT_OUT = object()
+"""The value of a `Place` for a field that is not to be stored."""
 
 
 class Place(NamedTuple):
@@ -27,20 +30,34 @@ class Clues(NamedTuple):
     """Whether `new` stands for all of `stored`, or only has parts of it."""
     by_position: bool
     """Whether `new` is an edit of `stored` even without origins, as the state that a view sends is."""
+    given: Any
+    """`known` without the fields that took their defaults."""
+    made_up: Set[str]
+    """The fields whose default may differ at each read."""
 
 
 def unknown_fields(stored: Any, known: Any, new: Any, clues: Clues) -> list[list[Place]]:
-    """For each unknown field, all the places that have it, such as every item of a list."""
+    """For each unknown field, all the places that have it, such as every item of a list.
+
+    Beside an unknown field, a default that was neither stored nor changed is left out. Later code may have converted
+    that field into the unknown one, and would convert the default over it.
+    """
     if stored == known:
         return []
     stored_at, known_at, new_at = (dict(_containers(each, ())) for each in (_lined_up(stored, known), known, new))
-    found = defaultdict(list)
+    given_at, found, defaults = dict(_containers(clues.given, ())), defaultdict(list), defaultdict(list)
     for now, before in _Matching(known_at, new_at, clues).sources.items():
-        if isinstance(target := new_at[now], dict) and isinstance(original := stored_at.get(before), dict):
-            for name in [name for name in original if name not in known_at[before] and name not in target]:
-                # The name of the object's first field tells one model's fields from another's.
-                found[name, next(iter(target), None)].append(Place(target, name, original[name]))
-    return list(found.values())
+        if not (isinstance(target := new_at[now], dict) and isinstance(original := stored_at.get(before), dict)):
+            continue
+        # The name of the object's first field tells one model's fields from another's.
+        read, kind = known_at[before], next(iter(target), None)
+        unknown = [name for name in original if name not in read and name not in target]
+        for name in unknown:
+            found[name, kind].append(Place(target, name, original[name]))
+        for name in read.keys() - {*original, *given_at.get(before, read), *clues.made_up} if unknown else ():
+            if target.get(name, LEFT_OUT) == read[name]:
+                defaults[name, kind].append(Place(target, name, LEFT_OUT))
+    return [*found.values(), *defaults.values()]
 
 
 class _Matching:
@@ -124,6 +141,11 @@ def _lined_up(stored: Any, known: Any) -> Any:
         return {name: _lined_up(part, known.get(name)) for name, part in stored.items()}
     if not (isinstance(stored, list) and isinstance(known, list) and all(isinstance(it, dict | list) for it in known)):
         return stored
+    return [_lined_up(item, its_known) for item, its_known in zip(in_order_of(known, stored), known, strict=True)]
+
+
+def in_order_of(known: list[Any], stored: list[Any]) -> list[Any]:
+    """The item of `stored` that each one of `known` was read from, or None."""
     objects = [item for item in (*stored, *known) if isinstance(item, dict)]
     plain = [{name for name, part in item.items() if not isinstance(part, dict | list)} for item in objects]
     shared = sorted(set.intersection(*plain)) if plain else []
@@ -138,10 +160,7 @@ def _lined_up(stored: Any, known: Any) -> Any:
     # The others read differently from how they are stored, and are taken in their order.
     unmatched = {id(item) for items in by_mark.values() for item in items}
     others = (item for item in stored if id(item) in unmatched)
-    return [
-        _lined_up(next(others, None) if item is None else item, its_known)
-        for item, its_known in zip(found, known, strict=True)
-    ]
+    return [next(others, None) if item is None else item for item in found]
 
 
 def _containers(value: object, path: Path) -> Iterator[tuple[Path, Any]]:

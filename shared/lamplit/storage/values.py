@@ -209,10 +209,14 @@ class Values(Generic[Model]):
         item |= self._beside_the_value({"version": version})
         condition = f"{_UNCHANGED} AND {_SAME_FIELDS_AND_SHARE} AND {has_entries(item['entries'])}"
         try:
-            write_while_held(self.table, Put(item, condition, item | {"version": version}))
+            self._overwrite(Put(item, condition, item | {"version": version}))
         except ConditionFailed as failure:
             _raise_unless_own(failure.current, item)
         return item
+
+    def _overwrite(self, put: Put) -> None:
+        """Replace an item that was not read."""
+        write_while_held(self.table, put)
 
     def _write_over(self, at: Address, text: str, value: Model, old: Item | None, *, keep_unknown: bool = True) -> Item:
         """Replace `old`. DynamoDB recognises a repeated transaction, so a lost reply changes nothing twice."""
@@ -260,7 +264,7 @@ class Values(Generic[Model]):
     def _item(self, at: Address, text: str, value: Model, version: int, fields: str | None) -> Item:
         if (work := current_work.get()) and work.step:
             work.values_written.add((at.pk, at.sk))
-        now = clock.now()
+        now, text = clock.now(), self.codec.with_older_names(text)
         return {
             "pk": at.pk,
             "sk": at.sk,

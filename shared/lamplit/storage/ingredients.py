@@ -1,0 +1,84 @@
+"""What a validator is made of: its code, and the constants, tables and helpers of the app that it uses."""
+
+import re
+import sys
+from collections.abc import Iterator, Mapping, Set
+from decimal import Decimal
+from enum import Enum
+from functools import partial
+from types import CodeType, FunctionType, MethodType, ModuleType
+
+
+def ingredients_of(validator: object) -> list[object]:
+    """Plain values that are the same in every process, which the `repr` of code or of a set is not."""
+    return list(_Reader(getattr(getattr(validator, "func", validator), "__module__", None)).read(validator))
+
+
+class _Reader:
+    def __init__(self, module: str | None) -> None:
+        self._package = (module or "").partition(".")[0]
+        self._seen: dict[int, object] = {}
+
+    def read(self, part: object, names: Set[str] = frozenset()) -> Iterator[object]:
+        """`names` are those in the code that uses `part`, and so the attributes that it may look up."""
+        if isinstance(part, str | bytes | int | float | Decimal | Enum | None):
+            yield part
+        elif isinstance(part, re.Pattern):
+            yield from (part.pattern, part.flags)
+        elif isinstance(part, Set):
+            yield from sorted((each for member in part for each in self.read(member)), key=repr)
+        elif isinstance(part, tuple) or self._is_new(part):
+            if isinstance(part, FunctionType):
+                names = {*_names_in(part.__code__)}
+            for each in self._parts_of(part, names):
+                yield from self.read(each, names)
+
+    def _parts_of(self, part: object, names: Set[str]) -> list[object]:
+        match part:
+            case Mapping():
+                return [(key, part[key]) for key in sorted(part, key=lambda key: repr(list(self.read(key))))]
+            case list() | tuple():
+                return list(part)
+            case CodeType():
+                return [part.co_code, " ".join(part.co_names), part.co_consts]
+            case partial():
+                return [part.func, part.args, part.keywords]
+            case MethodType():
+                owner = part.__self__ if isinstance(part.__self__, type) else type(part.__self__)
+                return [part.__func__, *self._attributes(owner, {*_names_in(part.__func__.__code__)})]
+            case FunctionType() if self._is_the_apps(part.__module__):
+                used = [part.__globals__.get(name) for name in sorted(names)]
+                return [part.__code__, part.__defaults__, part.__kwdefaults__, *_closure_of(part), *used]
+            case ModuleType() | type():
+                return self._attributes(part, names)
+        return [getattr(part, "__wrapped__", None) or getattr(part, "__name__", None)] if callable(part) else []
+
+    def _attributes(self, owner: ModuleType | type, names: Set[str]) -> list[object]:
+        spaces = [(it.__module__, it) for it in owner.__mro__] if isinstance(owner, type) else [(owner.__name__, owner)]
+        return [vars(it).get(name) for module, it in spaces if self._is_the_apps(module) for name in sorted(names)]
+
+    def _is_the_apps(self, module: str | None) -> bool:
+        """A library's caches and counters differ between processes."""
+        package = (module or "").partition(".")[0]
+        is_a_library = package in sys.stdlib_module_names or hasattr(sys.modules.get(package), "__path__")
+        return package == self._package or not is_a_library
+
+    def _is_new(self, part: object) -> bool:
+        is_new = id(part) not in self._seen
+        self._seen[id(part)] = part
+        return is_new
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _names_in(inner)
+
+
+def _closure_of(function: FunctionType) -> Iterator[object]:
+    for cell in function.__closure__ or ():
+        try:
+            yield cell.cell_contents
+        except ValueError:  # The variable is not assigned yet.
+            continue

@@ -1,0 +1,46 @@
+"""Ways through a pydantic core schema."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+Schema = Mapping[str, Any]
+
+_NOT_ABOUT_INPUT = ("metadata", "default", "serialization")
+
+
+def nodes_in(schema: object) -> Iterator[Schema]:
+    """Its parts at every depth."""
+    if isinstance(schema, dict):
+        if is_a_node := isinstance(schema.get("type"), str):
+            yield schema
+        for name, part in schema.items():
+            if not (is_a_node and name in _NOT_ABOUT_INPUT):
+                yield from nodes_in(part)
+    elif isinstance(schema, list | tuple):
+        for part in schema:
+            yield from nodes_in(part)
+
+
+def fields_of(node: Schema) -> Mapping[str, Schema]:
+    """By name, if `node` holds those of a model, a dataclass or a typed dict."""
+    match node["type"]:
+        case "model-fields" | "typed-dict":
+            return dict(node["fields"])
+        case "dataclass-args":
+            return {field["name"]: field for field in node["fields"]}
+    return {}
+
+
+def alternatives(node: Schema, definitions: Mapping[str, Schema]) -> Iterator[Schema]:
+    """What `node` stands for once references, unions, defaults and validators are taken away."""
+    if node["type"] == "definition-ref":
+        inner = [definitions[node["schema_ref"]]]
+    elif choices := node.get("choices"):
+        members = choices.values() if isinstance(choices, dict) else choices
+        inner = [it[0] if isinstance(it, tuple) else it for it in members]
+    else:
+        inner = [node[name] for name in ("schema", "json_schema", "lax_schema") if name in node]
+    if not inner:
+        yield node
+    for each in inner:
+        yield from alternatives(each, definitions)
