@@ -158,6 +158,70 @@ def test_a_save_without_the_history_starts_it_afresh(client):
     assert read_with_history(client, view_id)["history"] == {"since": 1, "saves": {}}
 
 
+@pytest.fixture
+def with_a_tool(serve, html):
+    app = map_app(Page(html))
+    states = app.view_state("show_map", Zoom)
+
+    @app.tool()
+    def annotate(view_id: str, note: str) -> None:
+        states.put(view_id, Zoom(note=note), states.get(view_id).version)
+
+    return serve(app)
+
+
+def test_a_save_that_is_delivered_again_after_a_tools_put_finds_itself_in_the_history(with_a_tool):
+    client, view_id = with_a_tool, str(uuid4())
+    first = read_with_history(client, view_id)
+    save_as(client, view_id, "a.1", first, level=2)
+    with client.aws_calls() as calls:
+        client.call("annotate", view_id=view_id, note="seen")
+    again = save_as(client, view_id, "a.1", first, level=2).structured_content
+    assert (again["state"]["note"], again["version"], again["history"]["saves"]) == ("seen", 2, {"a.1": 1})
+    assert len(calls) == 2
+
+
+@pytest.mark.parametrize("writer", ["view", "tool"])
+def test_a_view_from_before_its_state_expired_does_not_overwrite_the_next_one(with_a_tool, writer):
+    client, view_id = with_a_tool, str(uuid4())
+
+    def start(note):
+        if writer == "tool":
+            client.call("annotate", view_id=view_id, note=note)
+        else:
+            save_as(client, view_id, f"{note}.1", read_with_history(client, view_id), note=note)
+        return read_with_history(client, view_id)
+
+    stale = start("old")
+    client.advance(91 * DAY)
+    current = start("new")
+    refused = save_as(client, view_id, "old.2", stale, note="old", level=2)
+    assert (refused.is_error, refused.structured_content) == (True, current)
+
+
+class Row(BaseModel):
+    id: int
+    text: str = ""
+
+
+class Rows(BaseModel):
+    cursor: int = 2**60 + 1
+    rows: list[Row] = [Row(id=2**62 + 1, text="a"), Row(id=2**62 + 2, text="b"), Row(id=10**25 + 1)]
+
+
+def test_a_save_does_not_round_the_integers_that_javascript_cannot_hold(serve, html):
+    app = App("atlas")
+    app.view(Page(html), name="show", state=Rows)(lambda: None)
+    client, view_id = serve(app), str(uuid4())
+    a, b, c = load(client, view_id)["state"]["rows"]
+    cursor, either = 1152921504606847000, {"id": 4611686018427388000}
+
+    assert "rows.0.id is too large" in save(client, view_id, 0, rows=[either | {"text": "a or b"}]).text
+    saved = save(client, view_id, 0, cursor=cursor, rows=[{"id": 1e25, "text": "c"}, b | either, a | either]).data
+    assert saved["state"] == {"cursor": 2**60 + 1, "rows": [c | {"text": "c"}, b, a]}
+    assert save(client, view_id, 1, cursor=2**60 + 2).data["state"]["cursor"] == 2**60 + 2
+
+
 @pytest.mark.parametrize(
     ("save_id", "saves"),
     [("x" * 17 + ".1", {}), ("a.1", {"x" * 17 + ".1": 1}), ("a.1", {f"{frame}.1": 1 for frame in range(9)})],
@@ -278,6 +342,17 @@ def test_a_view_that_gets_only_text_does_not_take_a_part_for_the_whole_result(se
     assert [json.loads(block.text) for block in result.content[:-1]] == [{"result": result.data["result"]}]
 
 
+@pytest.mark.parametrize(("kind", "value"), [(list, [{"a": 1}, {"a": 2}]), (list[Place], []), (int, 5)])
+def test_a_view_that_asks_for_its_data_as_text_gets_all_of_it(serve, html, kind, value):
+    app = App("atlas")
+
+    @app.view(Page(html), annotations=ToolAnnotations(read_only_hint=True))
+    def show() -> kind:
+        return value
+
+    assert json.loads(serve(app).call("show", viewNeedsJSON=True).content[-2].text) == {"result": value}
+
+
 def test_a_view_without_its_page_is_refused():
     with pytest.raises(TypeError, match="Name the HTML file"):
         App("atlas").view(lambda: None)
@@ -295,5 +370,6 @@ def test_a_view_can_save_a_field_under_the_name_it_reads(serve, html, alias):
 
 def test_state_that_a_view_could_read_but_not_save_is_refused(html):
     state = create_model("State", level=(int, Field(1, serialization_alias="zoomLevel")))
-    with pytest.raises(ConfigurationError, match="Use alias="):
-        App("atlas").view(Page(html), name="show", state=state)(lambda: None)
+    for model in (state, create_model("Outer", maps=(list[state], []))):
+        with pytest.raises(ConfigurationError, match="Use alias="):
+            App("atlas").view(Page(html), name="show", state=model)(lambda: None)

@@ -1,13 +1,15 @@
 """Which saves a view's state holds, so that a client whose save got no answer can find out whether it was stored."""
 
-from dataclasses import dataclass, field
+import secrets
+from dataclasses import dataclass, field, replace
 from typing import Annotated
 
 from pydantic import BaseModel, Field
 
 from lamplit.storage.codec import Model
-from lamplit.storage.values import Saved, Values
-from lamplit.storage.writes import Item
+from lamplit.storage.fence import transact_while_held
+from lamplit.storage.values import Conflict, Saved, Values
+from lamplit.storage.writes import Item, Put, Update
 
 MAX_FRAMES = 8
 """Few enough that a small state still fits in one write unit."""
@@ -45,18 +47,36 @@ def history_of(saved: Saved[Model]) -> ViewSaveHistory:
 
 @dataclass(frozen=True)
 class ValuesWithHistory(Values[Model]):
+    is_for_a_view: bool = False
     save_id: str | None = None
     history_as_read: ViewSaveHistory | None = None
-    """The usual save does not read the item. The client has, and the write holds only if the version is the same."""
+    """The usual save does not read the item. The client has, and the write holds only if the history is the same."""
 
     def _beside_the_value(self, before: Item) -> Item:
         if "history" in before:
             history = ViewSaveHistory.model_validate_json(before["history"])
+            # Versions start again once a state has expired, so only the history tells the new state from the old.
+            if self.history_as_read not in (None, history):
+                raise Conflict(self.load(before))
         else:
             history = self.history_as_read or ViewSaveHistory(since=before["version"], saves={})
-        if self.save_id:
-            history = history.with_save(self.save_id, before["version"] + 1)
+        is_started_by_a_tool = not (before["version"] or self.is_for_a_view)
+        if save_id := f"{secrets.token_hex(4)}.0" if is_started_by_a_tool else self.save_id:
+            history = history.with_save(save_id, before["version"] + 1)
         return {"history": history.model_dump_json()}
+
+    def _overwrite(self, put: Put) -> None:
+        if self.is_for_a_view:
+            if self.history_as_read:
+                condition = f"{put.condition} AND (attribute_not_exists(#history) OR #history = :as_read)"
+                values = put.values | {"as_read": self.history_as_read.model_dump_json()}
+                put = replace(put, condition=condition, values=values)
+            return super()._overwrite(put)
+        # A tool has no history to hand back, so it leaves the stored one in place.
+        names = [name for name, it in put.item.items() if it is not None and name not in ("pk", "sk", "history")]
+        change = "SET " + ", ".join(f"#{name} = :new_{name}" for name in names)
+        values = put.values | {f"new_{name}": put.item[name] for name in names}
+        return transact_while_held(self.table, Update(put.item["pk"], put.item["sk"], change, put.condition, values))
 
     def _saved(self, item: Item, value: Model) -> Saved[Model]:
         return SavedState(**vars(super()._saved(item, value)), stored_history=item.get("history"))

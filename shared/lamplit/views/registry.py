@@ -18,6 +18,7 @@ from lamplit.storage import Table
 from lamplit.storage.codec import Model
 from lamplit.storage.values import Conflict, Saved
 from lamplit.views.history import SaveId, ViewSaveHistory, history_of
+from lamplit.views.large_integers import may_be_rounded, with_exact_integers
 from lamplit.views.state import ViewState
 from lamplit.views.tool import ViewTool
 
@@ -100,6 +101,10 @@ class Views:
             # Another version of the code gave the view its state. Saving that would reset the fields that it lacks.
             current = states.get(viewUUID)
             return _result(current, our_shape, Conflict(current))
+        if may_be_rounded(state):
+            if (current := states.get(viewUUID)).version != version:
+                return _result(current, our_shape, Conflict(current))
+            state = with_exact_integers(state, _versioned(current, None).state)
         try:
             value = states.model.model_validate_json(to_json(state), by_name=True)
         except ValidationError as error:

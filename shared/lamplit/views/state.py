@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Generic
 from uuid import UUID
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from lamplit.core.caller import current_caller
 from lamplit.core.errors import ConfigurationError
@@ -14,6 +14,7 @@ from lamplit.core.refusals import Refusal, complaints
 from lamplit.storage import Table
 from lamplit.storage.allowance import Allowance
 from lamplit.storage.codec import Codec, Model
+from lamplit.storage.schemas import fields_of, nodes_in
 from lamplit.storage.values import Address, Saved
 from lamplit.views.history import ValuesWithHistory, ViewSaveHistory
 
@@ -42,13 +43,7 @@ class ViewState(Generic[Model]):
             raise ConfigurationError(
                 f"A new view has no state yet, so every field of {model.__name__} needs a default. {complaints(error)}"
             ) from None
-        for name, field in model.model_fields.items():
-            read_as = getattr(field.validation_alias, "choices", [field.validation_alias])
-            if field.serialization_alias not in (None, name, *read_as):
-                raise ConfigurationError(
-                    f"A view would get {model.__name__}.{name} as {field.serialization_alias!r}, and could not save it "
-                    "under that name. Use alias= in place of serialization_alias=."
-                )
+        _check_aliases(model)
         self.view = view
         self.model = model
 
@@ -63,7 +58,7 @@ class ViewState(Generic[Model]):
         self, view_uuid: str, state: Model, version: int, save_id: str | None, history: ViewSaveHistory | None
     ) -> Saved[Model]:
         """`put`, which also adds `save_id` to the `history` that was read at `version`."""
-        values = replace(self._values, save_id=save_id, history_as_read=history)
+        values = replace(self._values, is_for_a_view=True, save_id=save_id, history_as_read=history)
         return values.put(self._address(view_uuid), state, version)
 
     def update(self, view_uuid: str, change: Callable[[Model], Model]) -> Saved[Model]:
@@ -87,6 +82,17 @@ class ViewState(Generic[Model]):
     def _address(self, view_uuid: str) -> Address:
         owner = current_caller().owner
         return Address(owner, f"view#{owner}#{checked_view_id(view_uuid)}", self.view)
+
+
+def _check_aliases(model: type[BaseModel]) -> None:
+    for node in nodes_in(model.__pydantic_core_schema__):
+        for name, field in fields_of(node).items():
+            alias, read_as = field.get("serialization_alias", name), field.get("validation_alias")
+            if alias not in (name, read_as) and [alias] not in (read_as if isinstance(read_as, list) else ()):
+                raise ConfigurationError(
+                    f"A view would get the field {name!r} in {model.__name__} as {alias!r}, and could not save it "
+                    "under that name. Use alias= in place of serialization_alias=."
+                )
 
 
 def checked_view_id(text: object) -> str:

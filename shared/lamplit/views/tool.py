@@ -50,13 +50,6 @@ class ViewTool:
     def _can_be_called_again(self) -> bool:
         return bool(self.tool.annotations and self.tool.annotations.read_only_hint)
 
-    def _without_parts(self, result: CallToolResult) -> list[ContentBlock]:
-        """The text of a list has each model by itself. A view that gets only text would take the last for the whole."""
-        if not (self.tool.fn_metadata.wrap_output and any(map(_is_a_json_object, result.content))):
-            return result.content
-        others = [block for block in result.content if not _is_a_json_object(block)]
-        return [*others, TextContent(text=to_json(result.structured_content).decode())]
-
     async def open(self, arguments: dict[str, Any], context: Context[Any, Any]) -> CallToolResult | InputRequiredResult:
         view_id = str(uuid4()) if is_blank(arguments.get(VIEW_ID)) else checked_view_id(arguments[VIEW_ID])
         value = await self.tool.run({**arguments, VIEW_ID: view_id}, context)
@@ -65,12 +58,16 @@ class ViewTool:
             return result
         summary = self.summary(value) if self.summary else None
         content: list[ContentBlock] = [] if summary is None else [TextContent(text=summary)]
-        if not content or arguments.get(WITH_JSON) or not self._can_be_called_again:
-            content += self._without_parts(result)
         data = result.structured_content or _as_object(value)
-        if not self._can_be_called_again and not any(map(_is_a_json_object, content)):
+        needs_json = arguments.get(WITH_JSON) or not self._can_be_called_again
+        if needs_json or not content:
+            is_wrapped = self.tool.fn_metadata.wrap_output or (isinstance(value, list | tuple) and bool(data))
+            # A list's text has each model by itself. A view that gets only text would take the last for the whole.
+            blocks = [block for block in result.content if not (is_wrapped and _is_a_json_object(block))]
             # A view that finds no data in the text calls the tool again.
-            content.append(TextContent(text=to_json(data).decode()))
+            if len(blocks) < len(result.content) or (needs_json and not any(map(_is_a_json_object, blocks))):
+                blocks.append(TextContent(text=to_json(data).decode()))
+            content += blocks
         if summary is not None and not arguments.get(WITH_JSON):
             data = {SUMMARY: summary, **data}  # First, since a client may cut a long result short.
         # The id goes in all three places, because some hosts hand a view only one of them.
@@ -85,10 +82,14 @@ def _is_a_json_object(block: ContentBlock) -> bool:
     return isinstance(block, TextContent) and block.text.startswith("{") and block.text.endswith("}")
 
 
+def _is_a_record(value: object) -> bool:
+    has_fields = isinstance(value, dict | BaseModel) or is_dataclass(value)
+    return has_fields and not isinstance(value, CallToolResult | ContentBlock)
+
+
 def _as_object(value: object) -> dict[str, Any]:
     """With no return type, or a bare `dict`, the SDK sends only text. A view needs the data."""
-    is_record = isinstance(value, dict | BaseModel) or is_dataclass(value)
-    if not is_record or isinstance(value, CallToolResult | ContentBlock):
+    if not (all(map(_is_a_record, value)) if isinstance(value, list | tuple) else _is_a_record(value)):
         return {}
     data = to_jsonable_python(value, fallback=str)
     return data if isinstance(data, dict) else {"result": data}
