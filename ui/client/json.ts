@@ -15,6 +15,14 @@ export function same(a: unknown, b: unknown): boolean {
   return a === b || fingerprint(a) === fingerprint(b);
 }
 
+/** Whether `whole` has a place for each field and item of `part`, at any depth. */
+export function covers(whole: unknown, part: unknown): boolean {
+  return Object.entries(typeof part === "object" ? (part ?? {}) : {}).every(([key, item]) => {
+    const other = (whole as Fields | null)?.[key];
+    return other !== undefined && covers(other, item);
+  });
+}
+
 /** The value without the object fields that are null, at any depth. */
 export function withoutNulls<Value>(value: Value): Value {
   return JSON.parse(JSON.stringify(value), function (this: unknown, _key, item) {

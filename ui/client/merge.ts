@@ -4,22 +4,23 @@ import type { Fields } from "./tools.ts";
 type Sides = [base: unknown, mine: unknown, replayed: unknown];
 
 /** Combine two edits of `base`. Where both changed the same value, `mine` wins. */
-export function merge<Value>(base: Value, mine: Value, theirs: Value): Value;
+export function merge<Value>(base: Value | undefined, mine: Value, theirs: Value): Value;
 export function merge(base: unknown, mine: unknown, theirs: unknown): unknown {
   if (same(mine, base)) return theirs;
   if (same(theirs, base) || same(theirs, mine)) return mine;
-  if (isObject(mine) && isObject(theirs)) return mergeObjects(isObject(base) ? base : {}, mine, theirs);
+  if (isObject(mine) && isObject(theirs)) return mergeObjects(base, mine, theirs);
   if (Array.isArray(base) && Array.isArray(mine) && Array.isArray(theirs)) return mergeLists(base, mine, theirs);
   return mine;
 }
 
 /**
- * Correct the numbers of a merge, so that two increments count twice. `replayed` is what this view's edits give when
- * they are made again on the other state. It supplies each number that this view changed.
+ * Correct a merge, so that two increments count twice and two new items stay two. `replayed` is what this view's edits
+ * give when they are made again on the other state. It supplies each number that this view changed.
  */
 export function recount<Value>(merged: Value, ...sides: Sides): Value;
 export function recount(merged: unknown, ...sides: Sides): unknown {
   const [base, mine, replayed] = sides;
+  if (same(mine, replayed)) return merged;
   if (typeof merged === "number" && typeof mine === "number" && typeof replayed === "number") {
     return mine === base ? merged : replayed;
   }
@@ -29,18 +30,29 @@ export function recount(merged: unknown, ...sides: Sides): unknown {
     return Object.fromEntries(Object.entries(merged).map(([key, value]) => [key, within(value, field(key))]));
   }
   if (!Array.isArray(merged)) return merged;
-  const keptLength = sides.every((list) => Array.isArray(list) && list.length === merged.length);
+  const [before, after, again] = sides.map((list) => (Array.isArray(list) ? list.length : undefined));
+  // The merge has taken two new items for one, or two edits of one item for two.
+  const mayBeDoubled = after === before && !merged.some(hasId);
+  if (after && again && (again > merged.length || (again < merged.length && mayBeDoubled))) return replayed;
+  const keptLength = [before, after, again].every((length) => length === merged.length);
   const indexes = new Map(sides.map((list) => [list, byIdentity(Array.isArray(list) ? list : [])]));
   return [...byIdentity(merged)].map(([identity, item], at) => {
     if (hasId(item)) return within(item, (list) => indexes.get(list)?.get(identity));
-    return keptLength ? within(item, (list) => (list as unknown[])[at]) : item;
+    const hasMoved = !keptLength || (isObject(item) && !same(item, (mine as unknown[])[at]));
+    return hasMoved ? item : within(item, (list) => (list as unknown[])[at]);
   });
 }
 
-function mergeObjects(base: Fields, mine: Fields, theirs: Fields): Fields {
+function mergeObjects(base: unknown, mine: Fields, theirs: Fields): Fields {
   // Maps, because a user's key may be "constructor" or "__proto__".
   const entries = (fields: Fields) => new Map(Object.entries(fields));
-  return Object.fromEntries(mergeMaps(entries(base), entries(mine), entries(theirs)));
+  const before = entries(isObject(base) ? base : {});
+  for (const [key, value] of entries(mine)) {
+    // Where both sides start a list, each has added to an empty one. Numbers are more likely a range or a point.
+    const isNewList = isObject(base) && !before.has(key) && Array.isArray(value) && Array.isArray(theirs[key]);
+    if (isNewList && typeof value[0] !== "number") before.set(key, []);
+  }
+  return Object.fromEntries(mergeMaps(before, entries(mine), entries(theirs)));
 }
 
 function mergeLists(base: unknown[], mine: unknown[], theirs: unknown[]): unknown[] {

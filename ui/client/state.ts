@@ -1,4 +1,4 @@
-import { same } from "./json.ts";
+import { covers, same } from "./json.ts";
 import { merge, recount } from "./merge.ts";
 import { codeOf, messageOf, ToolError } from "./results.ts";
 import { retryDelay, wasRefused } from "./retry.ts";
@@ -56,6 +56,8 @@ export class SyncedState {
   #edits: (Fields | Edit)[] = [];
   /** Outlasts the saves that follow, or the user might never see it. */
   #warning: string | undefined;
+  /** The page may know fields that the server's model lacks, once another version of that has answered. */
+  #sawDeploy = false;
   #failures = 0;
   #error: string | undefined;
   #timer: ReturnType<typeof setTimeout> | undefined;
@@ -131,6 +133,7 @@ export class SyncedState {
         const stored = await store.write({ ...this.#stored, state, saveId: save.id });
         this.#edits.splice(0, save.edits);
         this.#unanswered = [];
+        if (this.#sawDeploy && !covers(stored.state, state)) this.#warning = UNCERTAIN;
         return this.#adopt(stored, merge(state, this.#local, stored.state));
       } catch (error) {
         const isConflict = error instanceof ToolError && typeof error.data?.version === "number";
@@ -150,9 +153,10 @@ export class SyncedState {
     const [known, local, unanswered] = [this.#stored, this.#local, this.#unanswered];
     if (!known) {
       // Edits made before the first read saw an empty state, so only their replay is right.
-      this.#adopt(stored, merge({}, replay(this.#edits, stored.state) ?? local, stored.state));
+      this.#adopt(stored, merge(undefined, replay(this.#edits, stored.state) ?? local, stored.state));
       return;
     }
+    this.#sawDeploy ||= stored.shape !== known.shape;
     const { since, saves } = stored.history ?? { since: stored.version, saves: {} };
     const landed = sent.find(({ id }) => id in saves);
     const base = landed?.state ?? known.state;

@@ -263,7 +263,14 @@ export class View<Name extends ToolName = ToolName> {
       // The host has reused the frame for another call, whose state is its own.
       this.#state.flush();
       this.#state = this.#newState();
-      this.#update({ state: {}, restored: false, saving: false, stateError: undefined });
+      this.#update({
+        status: "loading",
+        result: undefined,
+        state: {},
+        restored: false,
+        saving: false,
+        stateError: undefined,
+      });
     }
     this.#update({ id });
     if (this.#options.state === false) return;

@@ -13,6 +13,8 @@ const EXAMPLES: Record<string, [base: unknown, mine: unknown, theirs: unknown, m
     { a: null, b: 2 },
   ],
   "the same item added twice appears once": [["a"], ["a", "b", "c"], ["a", "b"], ["a", "b", "c"]],
+  "a list that both sides started has the items of both": [{}, { mon: ["a"] }, { mon: ["b"] }, { mon: ["b", "a"] }],
+  "a range that both sides started is mine": [{}, { x: [1, 2] }, { x: [3, 4] }, { x: [1, 2] }],
   "a range is merged by position": [
     [0, 9],
     [1, 8],

@@ -169,6 +169,66 @@ test("counts inside objects and lists add up, and a flag that two views turn on 
   assert.deepEqual(server.stored.state, { on: true, votes: { clicks: 2 }, cart: [{ id: "tea", count: 3 }], size: 11 });
 });
 
+type Todo = { id?: number; name: string; count?: number };
+const add = (name: string) => (todos: Todo[]) => [...todos, { id: todos.length + 1, name }];
+const raise = (by: number) => (todos: Todo[]) => todos.map((todo) => ({ ...todo, count: Number(todo.count) + by }));
+const [tea, pot] = [
+  { name: "tea", count: 1 },
+  { name: "pot", count: 5 },
+];
+const LIST_EDITS: Record<string, [base: unknown[], first: unknown, second: unknown, stored: unknown[]]> = {
+  "two views that give their new items the same id keep both": [[], add("a"), add("b"), add("b")(add("a")([]))],
+  "an item without an id that two views count is not doubled": [[tea], raise(2), raise(4), raise(6)([tea])],
+  "a count does not land on the item that another view moved to its place": [
+    [tea, pot],
+    [pot, tea],
+    [{ ...tea, count: 2 }, pot],
+    [pot, { ...tea, count: 2 }],
+  ],
+  "a number that another view added is not replaced": [[1, 2], [9], [2, 3], [9, 3]],
+};
+
+for (const [name, [base, first, second, stored]] of Object.entries(LIST_EDITS)) {
+  test(name, async () => {
+    const server = new Server();
+    server.stored = { state: { list: base }, version: 1 };
+    const views = [server.open().state, server.open().state];
+    await Promise.all(views.map((state) => state.flush()));
+    for (const [at, edit] of [first, second].entries()) {
+      views[at]?.set(typeof edit === "function" ? ({ list }) => ({ list: edit(list) }) : { list: edit });
+      await views[at]?.flush();
+    }
+    assert.deepEqual(server.stored.state.list, stored);
+  });
+}
+
+test("a list that is set before the first read replaces the stored one", async () => {
+  const server = new Server();
+  server.stored = { state: { months: ["May", "June"] }, version: 1 };
+  const { state } = server.open();
+  state.set({ months: ["July", "August"] });
+  await state.flush();
+  assert.deepEqual(server.stored.state.months, ["July", "August"]);
+});
+
+test("a view is told of an edit to a field that a deploy has taken from the server's model", async () => {
+  let stored: Stored = { state: { rows: [{ id: 1, note: "" }] }, version: 1, shape: "new" };
+  let status = {} as StateStatus;
+  const state = new SyncedState((changed) => (status = changed));
+  state.attach({
+    read: async () => stored,
+    write: async ({ shape }) => {
+      if (shape !== stored.shape) throw new ToolError({ content: [], structuredContent: stored });
+      return { ...stored, version: 2 };
+    },
+  });
+  await state.flush();
+  stored = { state: { rows: [{ id: 1 }] }, version: 1, shape: "old" };
+  state.set({ rows: [{ id: 1, note: "call back" }] });
+  assert.equal(await state.flush(), false);
+  assert.match(status.stateError ?? "", /may not have been saved/);
+});
+
 test("views that count together over a faulty network count each click once", async () => {
   for (const [seed, random] of seeds(200)) {
     const server = new Server();
