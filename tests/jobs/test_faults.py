@@ -5,11 +5,11 @@ import os
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
-from lamplit import App, Job, JobConfig, aws
+from lamplit import App, Job, JobConfig, ToolError, aws
 from lamplit.core.settings import settings
 from lamplit.jobs import lease
 from lamplit.local.events import LambdaContext
@@ -179,6 +179,24 @@ def test_a_worker_that_cannot_renew_its_lease_stops_its_body(app, serve, monkeyp
     client.call("cut_off")
     client.jobs.run()
     assert runs == []
+
+
+def test_what_a_body_returns_after_it_was_told_to_stop_is_not_its_result(app, serve):
+    @app.job()
+    def count(job: Job):
+        if job.attempt == 1:
+            faults.block("PutItem", "GetItem")
+            client.advance(31)
+            with suppress(ToolError):
+                app.jobs.running()  # This is when the worker finds that its lease has run out.
+            faults.clear()
+        return "half" if job.cancelled else "all"
+
+    client = serve(app)
+    faults = Faults()
+    job = client.call("count").data
+    client.jobs.finish()
+    assert look(client, job)["result"] == "all"
 
 
 def test_every_write_can_be_applied_twice(client, runs):

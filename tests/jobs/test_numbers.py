@@ -43,6 +43,8 @@ class Row:
         (Rate(extra={"deep": [inf]}), "extra.deep.0"),
         (Survey(points={Point(height=nan)}), "points.0.height"),
         ((number for number in (1.0, nan)), "1"),
+        ((Rate(rate=number) for number in (1.0, nan)), "1.rate"),
+        ({"rates": (Rate(rate=number) for number in (1.0, nan))}, "rates.1.rate"),
         (File(b"1", "one.txt", details={"mean": nan}), "mean"),
     ],
 )
@@ -50,6 +52,18 @@ def test_a_result_with_nan_fails_the_job_and_names_the_place(app, outcome, resul
     app.job(name="work")(lambda: result)
 
     assert f"result, {place} is NaN or infinite" in outcome("work")["error"]
+
+
+def test_wherever_it_stands_in_a_set(app, outcome):
+    class Readings(BaseModel):
+        values: set[float]
+
+    readings = Readings(values=set())
+    readings.values.update([*map(float, range(600)), inf])
+    readings.values.difference_update(set(map(float, range(600))) - {64.0, 200.0})
+    app.job(name="work")(lambda: readings)
+
+    assert "is NaN or infinite" in outcome("work").get("error", "")
 
 
 def test_none_the_word_and_a_model_that_spells_it_out_are_fine(app, outcome):

@@ -5,9 +5,11 @@ import threading
 from contextlib import asynccontextmanager
 from decimal import Decimal
 from fractions import Fraction
+from typing import Annotated
 
 import pytest
 from botocore.exceptions import ClientError
+from mcp.server.mcpserver import Resolve
 from mcp_types import CallToolResult
 from pydantic import BaseModel
 
@@ -190,6 +192,29 @@ def test_a_traceback_hides_the_arguments_that_it_quotes(app, outcome, capsys):
     assert "hush-hush" not in log
 
 
+def test_and_the_checkpoint_however_much_was_read_since(app, outcome, capsys):
+    notes = app.collection("notes", Note)
+
+    @app.job()
+    def parse(job: Job):
+        job.save("hush" * 2)
+        notes.put("a", Note(text=""))
+        for _ in range(100):
+            notes.get("a")
+        return int(job.checkpoint)
+
+    outcome("parse")
+    log = capsys.readouterr().out
+    assert ("invalid literal" in log, "hushhush" in log) == (True, False)
+
+
+def test_the_logged_reason_of_a_failure_quotes_no_argument(app, outcome, capsys):
+    app.job(name="mean")(lambda patient: {patient: math.nan})
+
+    assert "hush-hush is NaN" in outcome("mean", patient="hush-hush")["error"]
+    assert "hush-hush" not in capsys.readouterr().out
+
+
 @pytest.mark.parametrize("fault", [Retry("Busy."), ClientError({"Error": {"Code": "ThrottlingException"}}, "Invoke")])
 def test_a_passing_fault_is_retried_with_growing_pauses_and_the_same_key(app, outcome, fault):
     keys, times = set(), []
@@ -253,6 +278,45 @@ def test_an_ending_is_understood_from_inside_a_task_group(app, outcome):
             tasks.create_task(refuse())
 
     assert outcome("fan_out")["error"] == "Inner words."
+
+
+def test_a_body_that_catches_its_own_pause_is_not_taken_for_done(app, outcome):
+    @app.job()
+    async def count(job: Job):
+        async def step(done):
+            return done if done == 2 else job.continue_later(checkpoint=done + 1)
+
+        [done] = await asyncio.gather(step(job.checkpoint or 0), return_exceptions=True)
+        return str(done)
+
+    assert outcome("count")["result"] == "2"
+
+
+def test_a_warning_from_any_run_reaches_the_user(app, serve):
+    class Count(BaseModel):
+        count: int
+
+    older = App("jobs")
+    stored = [older.collection(name, Note) for name in ("first", "second")]
+    older.add_tool(lambda: len([each.put("a", Note(text="")) for each in stored]), name="fill")
+    serve(older).call("fill")
+    counts = [app.collection(name, Count) for name in ("first", "second")]
+
+    @app.job()
+    def total(job: Job):
+        counts[job.checkpoint or 0].list()
+        return job.checkpoint or job.continue_later(checkpoint=1)
+
+    @app.job()
+    def report(listed: Annotated[int, Resolve(lambda: len(counts[0].list()))]): ...
+
+    client = serve(app)
+    job = client.call("total").data
+    client.jobs.finish()
+    message = client.call("get_job", id=job["id"]).data["message"]
+    assert ("'first'" in message, "'second'" in message) == (True, True)
+    tasks = client.using(capabilities={"extensions": {"io.modelcontextprotocol/tasks": {}}})
+    assert "'first'" in tasks.request("tools/call", {"name": "report", "arguments": {}}).get("statusMessage", "")
 
 
 def test_a_sync_body_that_outlasts_its_time_fails_and_can_write_no_more(app, serve):

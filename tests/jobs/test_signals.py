@@ -286,3 +286,27 @@ def test_a_timeout_that_is_worked_out_from_a_due_time_still_holds_after_that_tim
         client.advance(2 * HOUR)
         client.jobs.sweep()
     assert client.call("get_job", id=job["id"]).data.get("result") == ("paid" if is_paid else "late")
+
+
+@pytest.mark.parametrize(("is_cancelled", "status"), [(False, "succeeded"), (True, "processing")])
+def test_a_job_can_signal_another_until_the_moment_that_it_is_cancelled(app, serve, is_cancelled, status):
+    keys = []
+
+    @app.job()
+    def pay(job: Job):
+        keys.append(job.key)
+        return job.wait_for("released")
+
+    @app.job()
+    def release(job: Job):
+        if is_cancelled:
+            client.call("cancel_job", id=job.id)
+        for _ in range(2):
+            app.jobs.signal(keys[0], "released")
+
+    client = serve(app)
+    waiting = client.call("pay").data
+    client.jobs.run()
+    client.call("release")
+    client.jobs.run()
+    assert client.call("get_job", id=waiting["id"]).data["status"] == status

@@ -7,7 +7,17 @@ from typing import Annotated, Literal
 from uuid import UUID, uuid4
 
 import pytest
-from pydantic import AfterValidator, AliasChoices, BaseModel, Field, RootModel, SecretStr, model_validator
+from mcp.server.mcpserver import Resolve
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    Field,
+    RootModel,
+    SecretStr,
+    computed_field,
+    model_validator,
+)
 
 from lamplit import App, Job, ToolError, aws
 from tests.safety.support import log_lines, look
@@ -111,11 +121,63 @@ def test_a_default_is_the_one_that_applied_when_the_job_was_submitted(across):
     def after(dry_run: bool = False, added_later: int = 2):
         return [dry_run, added_later]
 
-    def renamed(simulate: bool = False): ...
-
     assert across(before, after)["result"] == [True, 2]
-    assert across(after, before)["status"] == "succeeded"
-    assert across(before, renamed)["error"] == "These arguments are no longer valid: dry_run."
+
+
+class NoOptions(BaseModel, frozen=True): ...
+
+
+def nothing(): ...
+def renamed(simulate: bool = False): ...
+
+
+@pytest.mark.parametrize("after", [nothing, renamed])
+@pytest.mark.parametrize(("kind", "default"), [(bool, True), (SecretStr, SecretStr("hush"))])
+def test_a_job_fails_if_an_argument_that_it_got_by_default_is_gone(across, after, kind, default):
+    def before(dry_run: kind = default): ...
+
+    assert across(before, after).get("error") == "These arguments are no longer valid: dry_run."
+
+
+@pytest.mark.parametrize(
+    ("holding", "arguments"),
+    [
+        (lambda model: model, {"options": {}}),
+        (lambda model: Annotated[model, Field(default_factory=model)], {}),
+        (lambda model: Annotated[list[model], Field(default_factory=lambda: [model()])], {}),
+    ],
+    ids=["sent", "default", "default list"],
+)
+def test_or_a_field_that_it_got_by_default(across, holding, arguments):
+    def before(options: holding(Options)): ...
+    def after(options: holding(NoOptions)): ...
+
+    assert "dry_run" in across(before, after, **arguments).get("error", "")
+
+
+def test_a_default_keeps_what_stands_beside_its_secret(across):
+    class Account(Options):
+        key: SecretStr
+
+    old, new = Account(dry_run=True, key="old"), Account(dry_run=False, key="rotated")
+
+    def before(account: Account = old): ...
+
+    def after(account: Account = new):
+        return [account.dry_run, account.key.get_secret_value()]
+
+    assert across(before, after)["result"] == [True, "rotated"]
+
+
+def test_a_default_that_changed_inside_a_set_fails_the_job(across):
+    class Careful(Options):
+        dry_run: bool = True
+
+    def before(steps: frozenset[Careful]): ...
+    def after(steps: frozenset[Options]): ...
+
+    assert across(before, before, steps=[{}])["status"] == "succeeded"
+    assert "steps.0.dry_run" in across(before, after, steps=[{}]).get("error", "")
 
 
 class Order(BaseModel):
@@ -146,13 +208,53 @@ def test_a_default_factory_gives_the_same_value_on_every_run(app, serve):
     assert [(order.cents, order.key.get_secret_value()) for order in first[0]] == [(500, "hush"), (200, "hush")]
 
 
+class NewUser(BaseModel):
+    password: SecretStr = Field(default_factory=lambda: SecretStr(uuid4().hex))
+
+
+class Salted(BaseModel):
+    salt: bytes = Field(default_factory=lambda: b"\xff" + uuid4().bytes)
+
+
+@pytest.mark.parametrize(
+    ("kind", "sent", "place"),
+    [(NewUser, {}, "it.password"), (Salted, {}, "it.salt"), (frozenset[Parcel], [{}], "it.0.id")],
+    ids=["secret", "not JSON", "in a set"],
+)
+def test_or_the_job_is_refused_by_the_defaults_name(app, serve, kind, sent, place):
+    @app.job()
+    def create(it: kind): ...
+
+    refusal = serve(app).call("create", it=sent)
+    assert (refusal.is_error, place in refusal.text) == (True, True)
+
+
+def test_a_job_gets_the_defaults_that_its_resolver_saw(across):
+    def reserve(order: Order, batch: UUID) -> list[UUID]:
+        return [order.id, batch]
+
+    def ship(
+        order: Order,
+        batch: Annotated[UUID, Field(default_factory=uuid4)],
+        reserved: Annotated[list[UUID], Resolve(reserve)],
+    ):
+        return [order.id, batch] == reserved
+
+    assert across(ship, ship, order={})["result"] is True
+
+
 class Login(BaseModel):
     internal: str = Field("", exclude=True)
 
 
 @pytest.mark.parametrize(
     ("checkpoint", "place"),
-    [({"login": [SecretStr("hush")]}, "login.0"), (Order(), "key"), (Login(internal="hush"), "internal")],
+    [
+        ({"login": [SecretStr("hush")]}, "login.0"),
+        ({"keys": map(SecretStr, ["hush"])}, "keys.0"),
+        (Order(), "key"),
+        (Login(internal="hush"), "internal"),
+    ],
 )
 def test_a_checkpoint_that_json_would_not_hold_is_refused_by_name(across, checkpoint, place):
     def purge(job: Job):
@@ -350,6 +452,32 @@ def test_a_default_model_does_not_go_through_its_validators(across):
         return booking.fee.cents
 
     assert across(book, book, booking={})["result"] == 500
+
+
+def test_one_in_a_default_list_is_not_converted_either(across):
+    def book(fees: Annotated[list[Fee], Field(default_factory=lambda: [Fee()])]):
+        return fees[0].cents
+
+    assert "fees" in across(book, book).get("error", "")
+
+
+def test_a_computed_field_is_no_argument(across):
+    class Labelled(Crate):
+        @computed_field
+        def label(self) -> str:
+            return str(self.id)
+
+    def ship(crate: Annotated[Labelled, Field(default_factory=lambda: Labelled(weight=1))]): ...
+
+    assert across(ship, ship)["status"] == "succeeded"
+
+
+def test_a_job_from_before_sign_in_was_required_does_not_run(serve):
+    runs, public, closed = [], App("jobs", public=True), App("jobs")
+    for app in (public, closed):
+        app.job(name="purge")(lambda: runs.append(1))
+    serve(public).call("purge")
+    assert (serve(closed).jobs.run(), runs) == (1, [])
 
 
 def test_a_rename_with_alias_choices_keeps_a_job_that_took_the_default(across):

@@ -7,7 +7,7 @@ from uuid import uuid4
 
 import pytest
 
-from lamplit import App, File, Job, JobConfig, aws
+from lamplit import App, File, Job, JobConfig, ToolError, aws
 from lamplit.core.settings import settings
 from lamplit.core.work import GRACE_SECONDS
 from tests.safety.support import DAY, PATIENCE, Note, look
@@ -186,6 +186,29 @@ def test_jobs_can_store_only_so_much_in_a_day(serve):
     assert not client.call("make").is_error
 
 
+def test_the_checkpoint_that_a_failed_job_leaves_counts_too(serve):
+    app = App("files", jobs=JobConfig(daily_bytes=100_000))
+
+    @app.job()
+    def make(job: Job):
+        job.save("x" * 100_000)
+        raise ToolError("No.")
+
+    client = serve(app)
+    client.call("make")
+    client.jobs.run()
+    assert "100,000 bytes a day" in client.call("make").text
+
+
+def test_a_submit_that_loses_the_last_slot_leaves_no_arguments_behind(serve):
+    app = App("files", jobs=JobConfig(limit=1))
+    app.job(name="make")(lambda text="": None)
+    client = serve(app)
+    app.jobs.before_submit.append(lambda pk, sk, arguments: len(arguments) > 50_000 and client.call("make"))
+    assert "the limit is 1" in client.call("make", text="x" * 50_000).text
+    assert aws.client("s3").list_objects_v2(Bucket=settings().bucket)["KeyCount"] == 0
+
+
 def test_jobs_that_wake_past_their_users_limit_are_that_users_load_in_the_queue(app, serve):
     keys = []
 
@@ -219,6 +242,16 @@ def test_so_are_the_cleanups_of_jobs_that_they_cancelled(app, serve):
     alice.jobs.run()
     for client, job in started:
         client.call("cancel_job", id=job["id"])
+
+    first, second, bobs = map(tenant_of, alice.jobs.receive())
+    assert first == second != bobs
+
+
+def test_and_jobs_that_can_keep_a_worker_after_their_slot_is_free(app, serve):
+    app.job(name="render", cleanup=print)(lambda: None)
+    alice = serve(app)
+    for client in (alice, alice, alice.as_user("bob")):
+        client.call("render")
 
     first, second, bobs = map(tenant_of, alice.jobs.receive())
     assert first == second != bobs

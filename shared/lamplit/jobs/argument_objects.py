@@ -22,6 +22,8 @@ class ArgumentObject(NamedTuple):
     value: Any
     keys: dict[Any, Any]
     """For each field that was sent, its key in `json`."""
+    is_copy: bool = False
+    """`value` only stands in for what the job gets, as for a member of a set. Changing it has no effect."""
 
     @property
     def place(self) -> str:
@@ -52,21 +54,23 @@ class ArgumentObject(NamedTuple):
         return owner.model_fields[name].annotation if issubclass(owner, BaseModel) else get_type_hints(owner)[name]
 
 
-def objects_in(sent: object, value: Any, path: Path = ()) -> Iterator[ArgumentObject]:
+def objects_in(sent: object, value: Any, path: Path = (), is_copy: bool = False) -> Iterator[ArgumentObject]:
     if isinstance(value, RootModel):
         value = value.root
+    copies: set[int] = set()
     if isinstance(sent, list) and isinstance(value, list | tuple | set | frozenset) and any(map(has_fields, value)):
-        value = _in_order(sent, value)
+        members, value = set(map(id, value)), _in_order(sent, value)
+        if members - (found := set(map(id, value))):  # Otherwise a copy stands only for an item that was dropped.
+            copies = found - members
     if isinstance(sent, list) and isinstance(value, list | tuple) and len(sent) == len(value):
         for index, (sent_item, item) in enumerate(zip(sent, value, strict=True)):
             if isinstance(sent_item, dict | list):
-                yield from objects_in(sent_item, item, (*path, index))
+                yield from objects_in(sent_item, item, (*path, index), is_copy or id(item) in copies)
     elif isinstance(sent, dict) and (keys := _keys_of_fields(sent, value)) is not None:
-        yield ArgumentObject(path, sent, value, keys)
+        yield ArgumentObject(path, sent, value, keys, is_copy)
         for name, key in keys.items():
-            yield from objects_in(
-                sent[key], value[name] if isinstance(value, dict) else getattr(value, name), (*path, key)
-            )
+            part = value[name] if isinstance(value, dict) else getattr(value, name)
+            yield from objects_in(sent[key], part, (*path, key), is_copy)
 
 
 def what_was_set(value: Any) -> object:

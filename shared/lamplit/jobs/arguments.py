@@ -8,11 +8,10 @@ import copy
 import dataclasses
 import inspect
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import Any
 
 from mcp.server.mcpserver.utilities.func_metadata import func_metadata
-from pydantic import PydanticUserError, RootModel, TypeAdapter, ValidationError
+from pydantic import PydanticUserError, RootModel, SecretStr, TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json, to_jsonable_python
 
 from lamplit.core.errors import ConfigurationError
@@ -23,6 +22,9 @@ from lamplit.storage.round_trip import first_change, first_withheld, has_fields
 _AT_SUBMISSION = "_at_submission"  # No parameter's name can start with an underscore.
 _KEYS_TRIED_SINGLY = 20
 _PATHS_NAMED = 10
+_MASKED = to_json(SecretStr("secret"))
+_NOT_JSON = "$not JSON"
+"""Recorded for a default that has no JSON form, so that a worker still knows that the argument existed."""
 
 Parser = Callable[[dict[str, Any]], dict[str, Any]]
 _Key = tuple[ArgumentObject, str]
@@ -32,8 +34,8 @@ class InvalidArguments(Refusal):
     """This version of the code cannot run the job on what it was given."""
 
     def __init__(self, paths: list[Path]) -> None:
-        names = ", ".join(sorted(set(map(dotted, paths)))[:_PATHS_NAMED])
-        super().__init__(f"These arguments are no longer valid: {names}.", "invalid_arguments")
+        self.names = ", ".join(sorted(set(map(dotted, paths)))[:_PATHS_NAMED])
+        super().__init__(f"These arguments are no longer valid: {self.names}.", "invalid_arguments")
 
 
 class Arguments:
@@ -43,8 +45,11 @@ class Arguments:
         self._names = list(inspect.signature(body).parameters)
         self._model = func_metadata(body, structured_output=False).arg_model
 
-    def pack(self, sent: Mapping[str, Any], resolved: Mapping[str, Any]) -> bytes:
-        """A value from a resolver or from Python code must not change on its way: a SecretStr would be asterisks."""
+    def pack(self, sent: Mapping[str, Any], resolved: Mapping[str, Any], seen: Mapping[str, Any]) -> bytes:
+        """A value from a resolver or from Python code must not change on its way: a SecretStr would be asterisks.
+
+        `seen` has the arguments as the resolvers got them, with the defaults that were made for them.
+        """
         given = self._parse({**sent, **resolved})
         not_json = list(resolved or given)
         try:
@@ -54,7 +59,13 @@ class Arguments:
             for key in next(objects_in(stored, validated)).stray_keys:
                 del stored[key]
             ignored = [[each.place, key] for each, key in self._ignored(stored, validated)]
-            stored[_AT_SUBMISSION] = {"defaults": _defaults_in(stored, validated), "ignored": ignored}
+            for field, name in zip(self._model.model_fields, validated.model_dump_one_level(), strict=True):
+                if resolved and name in seen:
+                    object.__setattr__(validated, field, seen[name])
+            defaults, left_to_each_run = _defaults_in(stored, validated)
+            stored[_AT_SUBMISSION] = {"defaults": defaults, "ignored": ignored}
+            if left_to_each_run:
+                self._require_the_same_again(left_to_each_run, stored)
             if not_json:
                 expected = validated.model_dump_one_level() | dict(resolved)
                 arrived = self._restore(stored).model_dump_one_level()
@@ -71,25 +82,31 @@ class Arguments:
         """The body's keyword arguments. Refuses unless they are all that was given, with the meaning that it had."""
         return dict(zip(self._names, self._restore(stored).model_dump_one_level().values(), strict=True))
 
+    def _require_the_same_again(self, defaults: Mapping[Path, Any], stored: dict[str, Any]) -> None:
+        try:
+            objects = objects_in(stored, self._restore(stored))
+            again = {(*it.path, name): getattr(it.value, name) for it in objects for name in it.defaulted_fields}
+            if changed := [path for path in defaults if first_change(defaults[path], again.get(path)) is not None]:
+                raise InvalidArguments(changed)
+        except InvalidArguments as error:
+            raise ConfigurationError(
+                f"each run of {self._job} would get another default for {error.names}. One that is secret, is not "
+                "JSON or is inside a set cannot be stored. Make that value inside the job, or use a list for the set."
+            ) from None
+
     def _restore(self, stored: dict[str, Any]) -> Any:
         sent = self._parse(as_sent(stored))
-        noted = stored.get(_AT_SUBMISSION)
+        noted = stored.get(_AT_SUBMISSION, {"defaults": {}, "ignored": []})  # The first stored format has none.
         try:
             validated = self._validate(sent)
         except ValidationError as error:
             raise InvalidArguments([each["loc"][:1] for each in error.errors()]) from None
 
-        ignored = self._ignored(sent, validated)
-        if noted is None:  # The first stored format. A renamed field would now be left at its default.
-            lost = [(each, key) for each, key in ignored if each.defaulted_fields]
-        else:
-            ignored_before = {*map(tuple, noted["ignored"])}
-            lost = [(each, key) for each, key in ignored if (each.place, key) not in ignored_before]
-        if lost:
-            raise InvalidArguments([(*each.path, key) for each, key in lost])
-        defaults = noted["defaults"] if noted else {}
+        ignored, ignored_before = self._ignored(sent, validated), {*map(tuple, noted["ignored"])}
+        if lost := [(*each.path, key) for each, key in ignored if (each.place, key) not in ignored_before]:
+            raise InvalidArguments(lost)
         for each in objects_in(sent, validated):
-            _apply_defaults(each, defaults.get(each.place, {}))
+            _apply_defaults(each, noted["defaults"].get(each.place, {}))
         return validated
 
     def _validate(self, sent: dict[str, Any]) -> Any:
@@ -128,34 +145,41 @@ def as_sent(stored: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in stored.items() if name != _AT_SUBMISSION}
 
 
-def _defaults_in(sent: dict[str, Any], validated: Any) -> dict[str, dict[str, Any]]:
-    """A default that JSON cannot hold, such as a secret, is left for each run to make."""
+def _defaults_in(sent: dict[str, Any], validated: Any) -> tuple[dict[str, dict[str, Any]], dict[Path, Any]]:
+    """The JSON of each default, by place and name. Also the values of those that each run must make for itself."""
     defaults: dict[str, dict[str, Any]] = {}
+    left_to_each_run: dict[Path, Any] = {}
     for each in objects_in(sent, validated):
         for name in each.defaulted_fields:
-            with suppress(ValueError):
-                as_json = to_jsonable_python(value := getattr(each.value, name), by_alias=True)
-                if first_withheld(value, as_json) is None:
-                    defaults.setdefault(each.place, {})[name] = as_json
-    return defaults
+            as_json = defaults.setdefault(each.place, {})[name] = _json_of(value := getattr(each.value, name))
+            if each.is_copy or as_json == _NOT_JSON or first_withheld(value, as_json) is not None:
+                left_to_each_run[*each.path, name] = value
+    return defaults, left_to_each_run
+
+
+def _json_of(default: Any) -> Any:
+    try:
+        return to_jsonable_python(default, by_alias=True, round_trip=True)
+    except ValueError:
+        return _NOT_JSON
 
 
 def _apply_defaults(each: ArgumentObject, recorded: Mapping[str, Any]) -> None:
     """A default is set as it is: it never went through the field's validators."""
     defaults = {each.field_named(key): default for key, default in recorded.items()}
     fields = set(each.defaulted_fields)
-    # One default gone and another come is what a rename looks like.
-    if (gone := defaults.keys() - fields - each.keys.keys()) and fields - defaults.keys():
+    if gone := defaults.keys() - fields - each.keys.keys():
         raise InvalidArguments([(*each.path, name) for name in gone])
     for name in defaults.keys() & fields:
-        object.__setattr__(each.value, name, _restored(each, name, defaults[name]))
+        if _json_of(getattr(each.value, name)) != defaults[name]:
+            object.__setattr__(each.value, name, _restored(each, name, defaults[name]))
 
 
 def _restored(each: ArgumentObject, name: str, recorded: Any) -> Any:
-    path, fresh, fresh_json = (*each.path, name), getattr(each.value, name), None
-    with suppress(ValueError):
-        if (fresh_json := to_jsonable_python(fresh, by_alias=True)) == recorded:
-            return fresh
+    path, fresh = (*each.path, name), getattr(each.value, name)
+    fresh_json = _json_of(fresh)
+    if each.is_copy or recorded == _NOT_JSON:
+        raise InvalidArguments([path])
     is_object = has_fields(fresh) and not isinstance(fresh, RootModel) and type(fresh) is each.type_of(name)
     if is_object and isinstance(fresh_json, dict) and isinstance(recorded, dict):
         # Field by field, since validating the whole would convert the defaults inside it.
@@ -165,11 +189,16 @@ def _restored(each: ArgumentObject, name: str, recorded: Any) -> Any:
         )
         _apply_defaults(inner, recorded)
         return inner.value
+    if _MASKED in (text := to_json(recorded)) or first_withheld(fresh, fresh_json) is not None:
+        raise InvalidArguments([path])
     try:
-        restored = TypeAdapter(each.type_of(name)).validate_json(to_json(recorded))
+        adapter = TypeAdapter(each.type_of(name))
+        restored = adapter.validate_json(text)
+        twice = adapter.validate_json(to_json(_json_of(restored)))
     except (ValidationError, PydanticUserError):
         raise InvalidArguments([path]) from None
-    objects = objects_in(recorded, restored, path)
-    if renamed := [(*it.path, key) for it in objects for key in it.stray_keys if it.defaulted_fields]:
-        raise InvalidArguments(renamed)
+    if gone := [(*it.path, key) for it in objects_in(recorded, restored, path) for key in it.stray_keys]:
+        raise InvalidArguments(gone)
+    if twice != restored and repr(twice) != repr(restored):  # A validator converts it. NaN is equal only as text.
+        raise InvalidArguments([path])
     return restored

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypedDict
 
+from lamplit.core.settings import settings
 from lamplit.server.tools import ToolOptions
 
 DAY = 24 * 60 * 60
@@ -84,3 +85,8 @@ def require_positive(name: str, value: float, at_most: float | None = None) -> N
         raise ValueError(f"{name} must be above 0, not {value!r}")
     if at_most is not None and value > at_most:
         raise ValueError(f"{name} must be at most {at_most} seconds, not {value!r}")
+
+
+def has_sign_in() -> bool:
+    """With an issuer, even a public app has sign-in, and so no `public` owner."""
+    return bool((settings().get("LAMPLIT_ISSUER") or "").strip())

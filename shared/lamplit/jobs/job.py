@@ -1,7 +1,6 @@
 """What a job's body sees."""
 
 import hashlib
-import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,12 +12,10 @@ from pydantic_core import to_json
 
 from lamplit import clock
 from lamplit.core.errors import ConfigurationError
-from lamplit.core.refusals import dotted
 from lamplit.core.work import Work
 from lamplit.jobs import payloads, questions, signals, transitions
 from lamplit.jobs.config import DAY, MAX_PERIOD, require_positive
 from lamplit.jobs.record import Question, storable
-from lamplit.storage.round_trip import first_withheld
 
 if TYPE_CHECKING:
     from lamplit.jobs.lease import Lease
@@ -76,6 +73,8 @@ class Job:
         self._work = work
         self._asked: dict[str, tuple[str, type[BaseModel]]] = {}
         self._timed_out: dict[str, int] = {}
+        self._latest: list[Any] = [None]
+        """The checkpoint, in a list that the log's filter shares."""
         record = lease.record
         self.id = record.id
         self.user = record.user
@@ -86,6 +85,7 @@ class Job:
         self.folder = folder
         """An empty folder for this run. It is removed once a returned `File` has been stored."""
         self._take_checkpoint(payloads.load(record.checkpoint))
+        work.hidden_from_logs += [*self._latest, self._latest]
         work.step = record.key
 
     @classmethod
@@ -104,7 +104,7 @@ class Job:
         """The JSON value that was last saved, or None."""
         # What the body does next depends on it. So a quota takes its next spend for a new one if it has changed.
         self._work.step = self._step
-        return self._checkpoint
+        return self._latest[0]
 
     @property
     def cancelled(self) -> bool:
@@ -128,16 +128,14 @@ class Job:
     def save(self, checkpoint: Any) -> None:
         """Store a JSON value for later runs and for the `cleanup` function. Ends the run if it was cancelled."""
         try:
-            text = payloads.to_exact_json(checkpoint, for_python=True)
+            text, as_json = payloads.to_whole_json(checkpoint, for_python=True)
         except payloads.NotANumber as error:
             raise ConfigurationError(f"in the job's checkpoint, {error}. Save None or text in its place.") from None
-        as_json = json.loads(text)
-        if (path := first_withheld(checkpoint, as_json)) is not None:
-            raise ConfigurationError(
-                f"a checkpoint is stored as JSON, which would not hold its {dotted(path)}: that is secret or excluded."
-            )
+        except payloads.Withheld as error:
+            raise ConfigurationError(f"a checkpoint is stored as JSON, which {error}.") from None
         self._take_checkpoint(as_json)
         self._work.step = self._step
+        self._lease.note_warnings(self._work.warnings or ())  # A later run will not repeat what led to them.
         self._lease.save(None if checkpoint is None else payloads.store(self.id, text))
         self._stop_if_cancelled()
 
@@ -146,7 +144,7 @@ class Job:
         pause = ContinueLater(_delay(seconds))
         if checkpoint is not UNCHANGED:
             self.save(checkpoint)
-        raise pause
+        self._pause(pause)
 
     def ask(self, key: str, message: str, form: type[Form]) -> Form | None:
         """The user's answer to a question, or None if they declined. `key` names the question within the job.
@@ -166,7 +164,7 @@ class Job:
         found = {key: questions.look_up(self._lease.record, str(key), *question) for key, question in asked.items()}
         if unanswered := [each for each in found.values() if isinstance(each, Question)]:
             questions.check_size(unanswered)
-            raise Ask(unanswered)
+            self._pause(Ask(unanswered))
         return found
 
     def wait_for(self, name: str, *, timeout: float = DAY, again: bool = False) -> Any:
@@ -194,18 +192,22 @@ class Job:
             since = contents.waiting_since(name) or clock.now()
             until = min(since + timeout, transitions.end_of_life(self._lease.record) - _LAST_HOUR)
             if clock.now() < until:
-                raise AwaitSignal(name, until)
+                self._pause(AwaitSignal(name, until))
             contents = mailbox.note_time_out(name, timeout)
         if timeout <= contents.longest_time_out(name):
             self._timed_out[name] = timeout
             raise signals.SignalTimeout(name)
-        self._work.recently_read.append(payload := contents.payload(name))
+        self._work.hidden_from_logs.append(payload := contents.payload(name))
         return payload
 
     def _take_checkpoint(self, checkpoint: Any) -> None:
-        self._checkpoint = checkpoint
+        self._latest[0] = checkpoint
         self._step = f"{self._lease.record.key}#{hashlib.sha256(to_json(checkpoint)).hexdigest()}"
         self._work.recently_read.append(checkpoint)
+
+    def _pause(self, pause: Interruption) -> NoReturn:
+        self._lease.pause = pause
+        raise pause
 
     def _stop_if_cancelled(self) -> None:
         if self.cancelled:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any
 
-from mcp.server.mcpserver.resolve import find_resolved_parameters
 from mcp.server.mcpserver.utilities.context_injection import find_context_parameter
 from mcp_types import CallToolResult
 
@@ -65,11 +64,10 @@ class JobType:
             raise ConfigurationError(f"The job {self.name!r} cannot yield. Call job.progress, and return the result.")
 
     def as_tool(self) -> Callable[..., Any]:
-        """A function with this one's arguments, for the SDK to list and validate. It returns what resolvers gave."""
-        resolved = find_resolved_parameters(self.fn).keys()
+        """A function with this one's arguments, for the SDK to list and validate. It returns their values."""
 
         async def tool(**values: Any) -> dict[str, Any]:
-            return {name: values[name] for name in resolved}
+            return values
 
         # `User` stays in, so that a caller who is not signed in is refused before anything is queued.
         parameters = [

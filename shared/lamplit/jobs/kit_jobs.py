@@ -71,7 +71,7 @@ class KitJobs:
         self, name: str, arguments: Mapping[str, Any], once: str | None, caller: Caller | None, delay: float
     ) -> Record:
         job_type, now = self._types[name], clock.now()
-        text = job_type.arguments.pack(arguments, {}).decode()
+        text = job_type.arguments.pack(arguments, {}, {}).decode()
         if (size := len(to_json(text))) > MAX_ARGUMENT_BYTES:
             raise Refusal(f"That takes {size:,} bytes to store, and the most is {MAX_ARGUMENT_BYTES:,}.", "too_large")
         return Record(

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -11,7 +11,7 @@ from lamplit import aws, clock
 from lamplit.core.work import outside_work
 from lamplit.jobs import payloads, transitions
 from lamplit.jobs.mailbox import Mailbox
-from lamplit.jobs.record import Payload, Record
+from lamplit.jobs.record import Payload, Record, storable
 from lamplit.jobs.store import Store, Transition, UnknownJob
 from lamplit.telemetry import report
 
@@ -34,6 +34,8 @@ class Lease:
         """Tells the body to stop: the lease is lost, or the run's time is up."""
         self.unwritten: dict[str, Any] = {}
         """Progress and checkpoint that are not stored yet. They go with the next write."""
+        self.pause: BaseException | None = None
+        """What the body raised to go on in a later run. It counts even if the body catches it."""
 
     @property
     def held(self) -> bool:
@@ -87,6 +89,13 @@ class Lease:
         if not self.record.has_mailbox:
             with self._lock:
                 self.unwritten["has_mailbox"] = True
+
+    def note_warnings(self, warnings: Iterable[str]) -> None:
+        """Beside those of earlier runs."""
+        with self._lock:
+            known = self.unwritten.get("warning") or self.record.warning or ""
+            if new := [each for each in dict.fromkeys(warnings) if each not in known]:
+                self.unwritten["warning"] = storable(" ".join([known, *new]).lstrip())
 
     def end(self, outcome: Transition) -> None:
         for pause in PAUSES_BEFORE_GIVING_UP:

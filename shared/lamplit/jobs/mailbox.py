@@ -14,6 +14,7 @@ from typing import Any
 
 from lamplit import clock
 from lamplit.core.refusals import Refusal
+from lamplit.core.work import current_work
 from lamplit.jobs import due, slots
 from lamplit.jobs.config import MAX_LIFETIME
 from lamplit.jobs.queue import Message
@@ -82,7 +83,7 @@ class Mailbox:
         condition = f"{_IS_OPEN} AND {IS_FIRST.format(payload=payload)} AND {_HAS_ROOM}"
         values = {"text": text, "size": size, "room": MAX_BYTES - size, **self._due(clock.now() + PATIENCE)}
         try:
-            return Contents(self.table.write(self._update(expression, condition, values)) or {})
+            return self._written(self._update(expression, condition, values))
         except ConditionFailed as refusal:
             contents = Contents(refusal.current or {"closed": True})
         if "closed" in contents.item or contents.has(name):
@@ -135,6 +136,12 @@ class Mailbox:
         """Drops the payloads, and any that come later."""
         pk, sk = address(self.job_key)
         return Put({"pk": pk, "sk": sk, "closed": True, **_touched()})
+
+    def _written(self, update: Update) -> Contents:
+        if (work := current_work.get()) and work.fence:  # A job's write needs a transaction, which returns no item.
+            transact_while_held(self.table, update)
+            return self.read()
+        return Contents(self.table.write(update) or {})
 
     def _update(self, expression: str, condition: str | None, values: Item) -> Update:
         return Update(*address(self.job_key), expression, condition, values | _touched())

@@ -6,7 +6,8 @@ Every object gets a new key, so a worker that has lost its lease cannot overwrit
 import json
 import math
 import secrets
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -17,7 +18,7 @@ from pydantic_core import to_json
 from lamplit.aws import bucket
 from lamplit.core.refusals import dotted
 from lamplit.jobs.record import Payload, showable_id
-from lamplit.storage.round_trip import has_fields, parts_of
+from lamplit.storage.round_trip import first_withheld, has_fields, parts_of
 from lamplit.telemetry import report
 
 # Every write of a record pays for its whole size, so this is far below DynamoDB's 400 KB.
@@ -29,18 +30,31 @@ class NotANumber(ValueError):
         super().__init__(f"{dotted(path):.200} is NaN or infinite, which JSON cannot hold")
 
 
-def to_exact_json(value: Any, *, for_python: bool = False) -> bytes:
-    """Raises `NotANumber` where pydantic would write null. A model that asks for "NaN" as text gets that.
+class Withheld(ValueError):
+    def __init__(self, path: list[object]) -> None:
+        super().__init__(f"would not hold its {dotted(path)}: that is secret or excluded")
 
-    It also refuses a bare NaN, unless only Python will read the text.
-    """
-    text = to_json(value, by_alias=True, inf_nan_mode="constants")
-    if any(mark in text for mark in (b"null", b"NaN", b"Infinity")):
-        written = json.loads(text, parse_constant=str if for_python else float)
-        with suppress(TypeError):  # A set of models cannot be dumped as a set of dicts.
-            value = _any_value().dump_python(value, by_alias=True, warnings=False)
-        _require_numbers(value, written, ())
+
+def to_exact_json(value: Any) -> bytes:
+    """Raises `NotANumber` for a NaN, also where pydantic would write null. A model that asks for text gets "NaN"."""
+    value, text = _written(value)
+    if _may_lack_a_number(text):
+        _require_numbers(_plain(value), json.loads(text), (), allows_bare=False)
     return text
+
+
+def to_whole_json(value: Any, *, for_python: bool = False) -> tuple[bytes, Any]:
+    """The same, and what it parses to, for a value that a job reads back. So it also raises `Withheld`.
+
+    A bare NaN is allowed if only Python will read the text.
+    """
+    value, text = _written(value)
+    as_json = json.loads(text)
+    if _may_lack_a_number(text):
+        _require_numbers(_plain(value), as_json, (), allows_bare=for_python)
+    if (path := first_withheld(value, as_json)) is not None:
+        raise Withheld(path)
+    return text, as_json
 
 
 def is_large(text: bytes) -> bool:
@@ -64,7 +78,7 @@ def discard(payload: Payload | None) -> None:
         try:
             bucket.delete(payload.key)
         except Exception as error:
-            report("superseded checkpoint not deleted", error=error)
+            report("unused object not deleted", error=error)
 
 
 def new_key(job_id: str) -> str:
@@ -76,19 +90,48 @@ def delete_all(owner: str, job_id: str) -> None:
     bucket.delete_all(f"jobs/{showable_id(owner, job_id)}")
 
 
-def _require_numbers(value: Any, written: Any, path: tuple[object, ...]) -> None:
-    """`value` has the floats as they were. Where it has another shape, as a generator has, `written` stands in."""
+def _written(value: Any) -> tuple[Any, bytes]:
+    with suppress(RecursionError):  # Pydantic refuses such a value in clearer words.
+        value = _unrolled(value)
+    return value, to_json(value, by_alias=True, inf_nan_mode="constants")
+
+
+def _unrolled(value: Any) -> Any:
+    """Writing a generator uses it up, and would leave nothing to compare the JSON with."""
+    if type(value) is dict:
+        return {key: _unrolled(part) for key, part in value.items()}
+    return list(value) if isinstance(value, Iterator) else value
+
+
+def _may_lack_a_number(text: bytes) -> bool:
+    return any(mark in text for mark in (b"null", b"NaN", b"Infinity"))
+
+
+def _plain(value: Any) -> Any:
+    with suppress(TypeError):  # A set of models cannot be dumped as a set of dicts.
+        return _any_value().dump_python(value, by_alias=True, warnings=False)
+    return value
+
+
+def _require_numbers(value: Any, written: Any, path: tuple[object, ...], allows_bare: bool) -> None:
+    """`value` has the floats as they were. Where it has another shape, `written` stands in."""
     if isinstance(written, dict | list):
         parts = list(written.items() if isinstance(written, dict) else enumerate(written))
         value = parts_of(value) if has_fields(value) else value
         originals = value.values() if isinstance(value, Mapping) else value
-        if not (isinstance(value, Mapping | list | tuple | set | frozenset) and len(value) == len(parts)):
+        if not (isinstance(value, Mapping | list | tuple | set | frozenset | deque) and len(value) == len(parts)):
             originals = [part for _, part in parts]
+        elif isinstance(value, set | frozenset) and None in written and any(map(_is_not_finite, value)):
+            raise NotANumber((*path, list(written).index(None)))  # This copy of the set may have another order.
         for original, (name, part) in zip(originals, parts, strict=True):
             if not isinstance(part, str | int):
-                _require_numbers(original, part, (*path, name))
-    elif isinstance(number := value if written is None else written, float) and not math.isfinite(number):
+                _require_numbers(original, part, (*path, name), allows_bare)
+    elif (written is None and _is_not_finite(value)) or (_is_not_finite(written) and not allows_bare):
         raise NotANumber(path)
+
+
+def _is_not_finite(value: object) -> bool:
+    return isinstance(value, float) and not math.isfinite(value)
 
 
 @cache

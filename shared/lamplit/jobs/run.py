@@ -11,15 +11,16 @@ import anyio.to_thread
 from mcp.server.mcpserver.exceptions import ToolError
 
 from lamplit import aws
+from lamplit.core.caller import PUBLIC
 from lamplit.core.errors import ConfigurationError
-from lamplit.core.refusals import WorkEnded
+from lamplit.core.refusals import Refusal, WorkEnded
 from lamplit.core.work import Overdue, Work
 from lamplit.jobs import payloads, results, transitions
 from lamplit.jobs.arguments import InvalidArguments
+from lamplit.jobs.config import has_sign_in
 from lamplit.jobs.job import Ask, AwaitSignal, ContinueLater, Interruption, Job, Retry, Stopped
 from lamplit.jobs.job_type import JobType
 from lamplit.jobs.lease import Lease
-from lamplit.jobs.record import storable
 from lamplit.jobs.service import Jobs
 from lamplit.jobs.store import Transition, still_held
 from lamplit.server.errors import for_the_caller
@@ -85,29 +86,39 @@ class Run:
         with self._lease.kept_alive(wind_down), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             with work:
                 try:
-                    outcome = self._success(runner.run(work, partial(self._call_body, work, Path(folder))))
+                    outcome = self._success(runner.run(work, partial(self._call_body, work, Path(folder))), work)
                 except Overdue:
                     timed_out = partial(transitions.fail, reason=f"It timed out after {seconds:.3g} seconds.")
                     outcome = self._meaning_of(Stopped(), work) if self._lease.is_lost else timed_out
                 except (Exception, Interruption, BaseExceptionGroup) as ending:
                     outcome = self._meaning_of(ending, work)
-            if work.warnings:
-                self._lease.unwritten["warning"] = storable(work.warning)
+            self._lease.note_warnings(work.warnings or ())
             self._lease.end(outcome)
 
     async def _call_body(self, work: Work, folder: Path) -> Any:
         job = Job(self._lease, work, apps_own_state(self._lifespan.state), folder)
         stored = payloads.load(self._record.arguments)
         work.hidden_from_logs.append(list(stored.values()))
-        self._type.access.check()  # A deploy may have tightened it since the job was submitted.
+        self._check_access()
         arguments = self._type.arguments.unpack(stored)
         for prepare in self._before_run:
             prepare(arguments)
         return await call(partial(self._type.body(job), **arguments))
 
-    def _success(self, result: Any) -> Transition:
-        if not self._lease.held:  # No use uploading a result that will be discarded.
+    def _check_access(self) -> None:
+        """A deploy may have tightened it since the job was submitted."""
+        if self._record.owner == PUBLIC and not self._record.is_kits and has_sign_in():
+            raise Refusal("It was started without sign-in, which this server now requires.", "forbidden")
+        self._type.access.check()
+
+    def _success(self, result: Any, work: Work) -> Transition:
+        """A body that was told to stop, or that caught its own pause, has returned without being done."""
+        if work.was_cut_off:
+            raise Overdue
+        if self._lease.is_lost:
             raise Stopped
+        if self._lease.pause:
+            raise self._lease.pause
         value, file = results.store(self._record, None if self._record.is_kits else result)
         return partial(transitions.succeed, result=value, file=file)
 

@@ -13,8 +13,7 @@ from typing import Any
 from lamplit import clock
 from lamplit.core.caller import APP, Caller
 from lamplit.core.errors import ConfigurationError
-from lamplit.core.settings import settings
-from lamplit.jobs.config import DAY, require_positive
+from lamplit.jobs.config import DAY, has_sign_in, require_positive
 from lamplit.jobs.cron import Cron
 from lamplit.jobs.job import Job
 from lamplit.jobs.job_type import JobType
@@ -45,8 +44,7 @@ class _Schedule:
 
     @property
     def caller(self) -> Caller | None:
-        """With an issuer, even a public app has sign-in, and so no `public` owner."""
-        return Caller(None) if self.is_public and not settings().get("LAMPLIT_ISSUER") else None
+        return Caller(None) if self.is_public and not has_sign_in() else None
 
     @property
     def job_name(self) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from lamplit import clock
 from lamplit.core.caller import current_caller, current_user, require_user
-from lamplit.core.refusals import Refusal
+from lamplit.core.refusals import Refusal, WorkEnded
 from lamplit.core.sharing import owner_for
 from lamplit.core.work import outside_work
 from lamplit.files import File
@@ -105,10 +105,7 @@ class Jobs:
 
     def submit(self, job_type: JobType, arguments: bytes) -> Record:
         try:
-            job = self._new(job_type, arguments)
-            for prepare in self.before_submit:
-                prepare(JOBS + job.owner, job.id, arguments)
-            job = self.store.create(job, len(arguments), job_type.limit)
+            job = self._create(job_type, arguments)
         except NoFreeSlot as full:
             raise self._at_the_limit(full.running, job_type) from None
         try:
@@ -145,6 +142,17 @@ class Jobs:
                 teams[claim] = owner_for(claim)
         return teams
 
+    def _create(self, job_type: JobType, arguments: bytes) -> Record:
+        job = self._new(job_type, arguments)
+        try:
+            for prepare in self.before_submit:
+                prepare(JOBS + job.owner, job.id, arguments)
+            return self.store.create(job, len(arguments), job_type.limit)
+        except (NoFreeSlot, Refusal) as refusal:
+            if not isinstance(refusal, WorkEnded):  # That one can stop the second try of a write that had worked.
+                payloads.discard(job.arguments)
+            raise
+
     def _new(self, job_type: JobType, arguments: bytes) -> Record:
         caller, job_id, now = current_caller(), new_id(), clock.now()
         verified_at = caller.verified_at if caller.user else None
@@ -170,6 +178,8 @@ class Jobs:
             groups=tuple(job_type.access.groups),
             teams=self._teams(self._team_claims),
             has_cleanup=job_type.cleanup is not None,
+            # Once it is cancelled, its slot is free while the worker still waits for its last checkpoint.
+            tenant=caller.owner if job_type.cleanup else None,
             attempts=job_type.attempts,
             estimate=job_type.estimate,
             keep=self.config.keep,

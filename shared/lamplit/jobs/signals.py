@@ -3,7 +3,6 @@
 To the rest of the engine, a waiting job sleeps until its wait runs out. A signal just sends that turn's message early.
 """
 
-import json
 import math
 import re
 from contextlib import suppress
@@ -12,15 +11,14 @@ from typing import Any
 from pydantic_core import to_json
 
 from lamplit import clock
-from lamplit.core.refusals import Refusal, dotted
+from lamplit.core.refusals import Refusal
 from lamplit.core.work import current_work
 from lamplit.jobs import queue
 from lamplit.jobs.mailbox import Mailbox
-from lamplit.jobs.payloads import NotANumber, to_exact_json
+from lamplit.jobs.payloads import NotANumber, Withheld, to_whole_json
 from lamplit.jobs.record import State
 from lamplit.jobs.store import Store, UnknownJob
 from lamplit.jobs.transitions import PATIENCE
-from lamplit.storage.round_trip import first_withheld
 from lamplit.telemetry import report
 
 MAX_NAME_LENGTH = 100
@@ -75,7 +73,9 @@ def look_at(store: Store, mailbox: Mailbox) -> None:
 
 def _as_stored(name: str, payload: Any) -> str:
     try:
-        text = to_exact_json(payload)
+        text, _ = to_whole_json(payload)
+    except Withheld as error:
+        raise Refusal(f"A signal's payload is JSON, which {error}.", "invalid_arguments") from None
     except NotANumber as error:
         raise Refusal(f"In the signal's payload, {error}.", "invalid_arguments") from None
     except ValueError:
@@ -83,7 +83,4 @@ def _as_stored(name: str, payload: Any) -> str:
     if len(text) > MAX_PAYLOAD_BYTES:
         message = f"A signal's payload can take {MAX_PAYLOAD_BYTES:,} bytes, and this one has {len(text):,}."
         raise Refusal(message, "too_large")
-    if (path := first_withheld(payload, json.loads(text))) is not None:
-        message = f"A signal's payload is JSON, which would not hold its {dotted(path)}: that is secret or excluded."
-        raise Refusal(message, "invalid_arguments")
     return (b'{"name":%b,"payload":%b}' % (to_json(name), text)).decode()

@@ -5,6 +5,7 @@ its owner's slots, changes in the same transaction.
 """
 
 import math
+import re
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
@@ -171,8 +172,9 @@ class Store:
         return after
 
     def _count_result(self, before: Record, job: Record) -> list[Update]:
-        size = (job.file.size if job.file else 0) + (job.result.size if job.result else 0)
-        return [self._allowance.count(job.owner, size)] if size > SMALLEST_SHARE and not before.finished else []
+        size = sum(kept.size for kept in (job.file, job.result, job.checkpoint) if kept)
+        has_ended = job.finished and not before.finished and not job.is_kits
+        return [self._allowance.count(job.owner, size)] if size > SMALLEST_SHARE and has_ended else []
 
 
 def still_held(job: Record) -> Fence:
@@ -182,8 +184,8 @@ def still_held(job: Record) -> Fence:
 
 def _log(before: Record, after: Record) -> None:
     if after.finished and not before.finished:
-        # Past its first sentence, and in a refusal, the reason is in the job's own words, which can quote arguments.
-        reason = after.error.partition(". ")[0] if after.error and after.state is State.FAILED else None
+        # Past its first clause, and in a refusal, the reason is in the job's own words, which can quote arguments.
+        reason = re.split("[.:] ", after.error)[0] if after.error and after.state is State.FAILED else None
         about: dict[str, Any] = before.log_fields | {"state": after.state}  # Only `before` still has the user.
         report("job ended", {f"Jobs{after.state.title()}": 1}, reason=reason, **about)
     elif after.gave_up_cleanup and not before.gave_up_cleanup:

@@ -24,6 +24,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from lamplit import clock
+from lamplit.core.work import current_work
 from lamplit.jobs.info import poll_seconds, timestamp
 from lamplit.jobs.record import Answer, Question, State
 from lamplit.jobs.replies import tool_result
@@ -98,11 +99,12 @@ class Tasks(Extension):
         # Anything but a queued job, such as a refusal or a question that comes first, is the same for every client.
         if not (takes_tasks(ctx) and isinstance(result, CallToolResult) and not result.is_error):
             return result
-        job = result.structured_content
+        job, work = result.structured_content, current_work.get()
         return Task(
             result_type="task",
             task_id=job["id"],
             status="working",
+            status_message=(work and work.warning) or None,
             created_at=job["created_at"],
             last_updated_at=job["created_at"],
             ttl_ms=int(self._jobs.config.keep * 1000),

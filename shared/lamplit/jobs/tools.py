@@ -63,11 +63,12 @@ class JobTools:
         self._jobs.types[name] = job_type
 
     async def _submit(self, tool: Tool, job_type: JobType, sent: dict[str, Any], context: Context[Any, Any]) -> Result:
-        resolved = await tool.run(copy.deepcopy(sent), context)  # A validator may change its input.
-        if isinstance(resolved, InputRequiredResult):
-            return resolved
+        values = await tool.run(copy.deepcopy(sent), context)  # A validator may change its input.
+        if isinstance(values, InputRequiredResult):
+            return values
+        resolved = {name: values[name] for name in tool.resolved_params}
         job = await anyio.to_thread.run_sync(
-            lambda: self._jobs.submit(job_type, job_type.arguments.pack(sent, resolved))
+            lambda: self._jobs.submit(job_type, job_type.arguments.pack(sent, resolved, values))
         )
         return await self._reply(job, job_type.wait if job_type.wait and _is_the_models(context) else 0)
 
