@@ -50,12 +50,13 @@ def test_an_edit_cannot_change_the_aspect_ratio(client):
     assert "Leave it out" in refusal(client, "edit_image", prompt="Wider", image_base64=upload, aspect_ratio="16:9")
 
 
-def test_an_image_that_could_not_be_stored_is_not_paid_for_again(client, bedrock):
+@pytest.mark.parametrize("stored_as", ["application/json", "image/jpeg"], ids=["checkpoint", "file"])
+def test_an_image_that_could_not_be_stored_is_neither_lost_nor_paid_for_again(client, bedrock, stored_as):
     bedrock.image += bytes(500_000)
     outage = [EndpointConnectionError(endpoint_url="s3")]
 
     def interrupt(params, **_):
-        if outage and params["ContentType"] == "image/jpeg":
+        if outage and params["ContentType"] == stored_as:
             raise outage.pop()
 
     aws.session().register("before-parameter-build.s3.PutObject", interrupt)

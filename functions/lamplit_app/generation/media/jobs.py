@@ -35,13 +35,15 @@ class MediaJobs:
         """One run of the job. It returns the file, or ends so as to be run again later."""
         provider = self._catalogue.provider_of(model)
         medium, pause = ("video", 10) if task == "generate_video" else ("image", 2)
-        if job.checkpoint is None:
+        if job.checkpoint is not None:
+            ticket = job.checkpoint["ticket"]
+        else:
             self._catalogue.check_still_listed(task, model)
             request = Request(task, model, prompt, aspect_ratio, source() if source else None, job.key)
             job.progress(None, f"Making the {medium} with {model}")  # If the job was cancelled, this ends the run.
             self._quotas.charge(task, job.key)
-            _order(job, provider, request)
-        if job.checkpoint["ticket"] is None:
+            ticket = _order(job, provider, request)
+        if ticket is None:
             raise ToolError(
                 f"The server was interrupted while it ordered from {provider.name}. "
                 "The request may have been charged, so it was not sent again."
@@ -49,7 +51,7 @@ class MediaJobs:
 
         path = job.folder / medium
         with path.open("wb") as output:
-            if not provider.collect(job.checkpoint["ticket"], output):
+            if not provider.collect(ticket, output):
                 job.continue_later(pause)
         with path.open("rb") as output:
             kind = files.identify(output.read(16))
@@ -64,7 +66,7 @@ class MediaJobs:
             self._catalogue.provider_of(order["model"]).cancel(order["ticket"])
 
 
-def _order(job: Job, provider: Provider, request: Request) -> None:
+def _order(job: Job, provider: Provider, request: Request) -> str:
     try:
         if not provider.offers[request.task].idempotent:
             # If this worker dies before it saves the ticket, the next run must know not to pay again.
@@ -74,4 +76,9 @@ def _order(job: Job, provider: Provider, request: Request) -> None:
         if isinstance(error, Retry) or aws.is_transient(error):
             job.save(None)  # No order was taken, so the next run may send it.
         raise
-    job.save(Order(model=request.model, ticket=ticket))
+    try:
+        job.save(Order(model=request.model, ticket=ticket))
+    except Exception as error:
+        if not aws.is_transient(error):  # The ticket may be the paid image itself, which only this run has.
+            raise
+    return ticket
