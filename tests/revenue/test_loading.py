@@ -8,7 +8,7 @@ from decimal import Decimal
 import pytest
 
 from lamplit import aws, clock
-from lamplit.storage import Table
+from lamplit.storage import Delete, Put, Table
 from lamplit_app.revenue.loading.loader import prepare
 from lamplit_app.revenue.loading.publish import Books, Outdated
 from lamplit_app.revenue.loading.questions import LoadError
@@ -212,6 +212,18 @@ def test_the_last_load_can_be_undone_once_however_much_later(books, load, monkey
     assert [books.undo(second.id), books.undo(second.id), books.last_load()] == [True, False, None]
     assert (stored(), books.ledger().currency, books.ledger().fiscal_start) == (before, None, 2)
     assert left_over() == set()
+
+
+def test_an_undo_never_puts_back_figures_that_an_earlier_releases_command_has_retired(books, load):
+    load(*SPRING)
+    last = load("2026-07-01,North,,9")
+    undo = Table().write(Delete("revenue", "undo"))  # That release sweeps as if there were no such item.
+    books.sweep()
+    Table().write(Put({name: value for name, value in undo.items() if name != "format"}))
+
+    with pytest.raises(Outdated, match="no longer stored"):
+        books.undo(last.id)
+    assert stored()["2026-07", "North", ""] == 9
 
 
 def test_next_months_file_needs_no_question_again_but_another_layout_or_organisation_does(books):

@@ -114,6 +114,10 @@ class Books:
                 return False
             if not load == now.load == undo.get("undoes"):
                 raise Outdated("Only the last load can be undone, and only once.")
+            # The command of a release that had no undo retires all that the manifest does not name.
+            notes = [(self._pk, _NOTE + edition.id) for edition in Manifest.of(undo).editions.values()]
+            if len(self.table.get_many(notes)) < len(notes):
+                raise Outdated("The figures from before the last load are no longer stored. Load their file again.")
             before = with_fiscal_start(self.table, Manifest.of(undo), now.fiscal_start)
             try:
                 self.table.transact(
