@@ -2,11 +2,11 @@
 
 import re
 import sys
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Set
 from decimal import Decimal
 from enum import Enum
 from functools import partial
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 
 
 def ingredients_of(validator: object) -> list[object]:
@@ -35,7 +35,7 @@ class _Reader:
 
     def _parts_of(self, part: object, names: Set[str]) -> list[object]:
         match part:
-            case Mapping():
+            case dict() | MappingProxyType():
                 return [(key, part[key]) for key in sorted(part, key=lambda key: repr(list(self.read(key))))]
             case list() | tuple():
                 return list(part)
@@ -60,8 +60,8 @@ class _Reader:
     def _is_the_apps(self, module: str | None) -> bool:
         """A library's caches and counters differ between processes."""
         package = (module or "").partition(".")[0]
-        is_a_library = package in sys.stdlib_module_names or hasattr(sys.modules.get(package), "__path__")
-        return package == self._package or not is_a_library
+        is_a_lone_module = not hasattr(sys.modules.get(package), "__path__")
+        return package not in sys.stdlib_module_names and (package == self._package or is_a_lone_module)
 
     def _is_new(self, part: object) -> bool:
         is_new = id(part) not in self._seen
