@@ -1,6 +1,6 @@
 import json
 import re
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 import pytest
 from mcp import MCPError
@@ -197,6 +197,15 @@ def test_a_view_from_before_its_state_expired_does_not_overwrite_the_next_one(wi
     current = start("new")
     refused = save_as(client, view_id, "old.2", stale, note="old", level=2)
     assert (refused.is_error, refused.structured_content) == (True, current)
+
+
+def test_a_default_that_differs_each_time_is_the_same_for_every_reader(serve, html):
+    app = App("atlas")
+    app.view(Page(html), name="show", state=create_model("Game", seed=(UUID, Field(default_factory=uuid4))))(
+        lambda: None
+    )
+    client, view_id = serve(app), str(uuid4())
+    assert load(client, view_id) == load(client, view_id) != load(client, str(uuid4()))
 
 
 class Row(BaseModel):

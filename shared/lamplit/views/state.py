@@ -14,8 +14,9 @@ from lamplit.core.refusals import Refusal, complaints
 from lamplit.storage import Table
 from lamplit.storage.allowance import Allowance
 from lamplit.storage.codec import Codec, Model
+from lamplit.storage.round_trip import first_change
 from lamplit.storage.schemas import fields_of, nodes_in
-from lamplit.storage.values import Address, Saved
+from lamplit.storage.values import Address, Conflict, Saved
 from lamplit.views.history import ValuesWithHistory, ViewSaveHistory
 
 DAILY_BYTES = 20_000_000
@@ -48,7 +49,16 @@ class ViewState(Generic[Model]):
         self.model = model
 
     def get(self, view_uuid: str) -> Saved[Model]:
-        return self._values.get(self._address(view_uuid)) or self.initial()
+        if saved := self._values.get(self._address(view_uuid)):
+            return saved
+        initial = self.initial()
+        if first_change(initial.value, self.model()) is None:
+            return initial
+        # A default such as a random id would be another at the next read.
+        try:
+            return self.put(view_uuid, initial.value, 0)
+        except Conflict as someone_was_first:
+            return someone_was_first.current or initial
 
     def put(self, view_uuid: str, state: Model, version: int) -> Saved[Model]:
         """Replace the state read at `version`. Raises `Conflict` if it has changed since."""
