@@ -11,7 +11,7 @@ from mcp import MCPError
 from pydantic import BaseModel
 
 from lamplit import App, ConfigurationError, Job, ToolError, aws
-from lamplit.storage import Put, Table, Update
+from lamplit.storage import ConditionFailed, Put, Table, Update
 from tests.safety.support import PATIENCE, Note, code_of, log_lines
 
 
@@ -148,10 +148,27 @@ def test_an_item_can_be_written_back_and_given_a_proper_expiry(local_stack):
     assert table.get("a", "b")["title"] == "changed"
 
 
+@pytest.mark.parametrize("method", ["write", "transact"])
+def test_a_write_finds_an_expired_item_gone_as_a_read_does(local_stack, method):
+    table = Table()
+    send = getattr(table, method)
+    for name in ("counter", "lock", "coupon"):
+        table.write(Put({"pk": name, "sk": "a", "total": 5, "expires_at": 1}))
+
+    send(Update("counter", "a", "ADD #total :one", values={"one": 1}))
+    send(Put({"pk": "lock", "sk": "a", "total": 1}, "attribute_not_exists(#pk)"))
+    with pytest.raises(ConditionFailed):
+        send(Update("coupon", "a", "ADD #total :less", "#total = :none OR #total > :none", {"less": -1, "none": 0}))
+    with pytest.raises(ConditionFailed):
+        send(Put({"pk": "lock", "sk": "a", "total": 2}, "attribute_not_exists(#pk)"))
+    assert [table.get(name, "a")["total"] for name in ("counter", "lock")] == [1, 1]
+
+
 def test_an_expiry_that_was_stored_as_text_hides_nothing(local_stack):
     table = Table()
     table.client.put_item(TableName=table.name, Item={name: {"S": "a"} for name in ("pk", "sk", "expires_at")})
     assert [item["expires_at"] for item in table.query("a")] == ["a"]
+    assert table.write(Update("a", "a", "ADD #total :one", values={"one": 1}))["expires_at"] == "a"
 
 
 @pytest.mark.parametrize("in_a_transaction", [True, False])

@@ -186,6 +186,20 @@ def test_a_put_whose_reply_was_lost_is_no_conflict(notes):
         assert lost
 
 
+def test_a_put_that_was_stored_and_then_overtaken_is_not_said_to_be_unsaved(notes):
+    saved = notes.put("key", Note())
+    lose_next_reply("PutItem", meanwhile=lambda: notes.update("key", lambda note: Note(count=note.count + 10)))
+    with pytest.raises(ToolError, match="may have been saved") as raised:
+        notes.put("key", Note(count=1), saved.version)
+    assert (isinstance(raised.value, Conflict), notes.get("key").value.count) == (False, 11)
+
+
+def test_nor_is_a_write_to_the_table_that_meets_its_own_first_try(local_stack):
+    lose_next_reply("PutItem")
+    with pytest.raises(RuntimeError, match="may have been applied"):
+        Table().write(Put({"pk": "seats", "sk": "1A"}, "attribute_not_exists(#pk)"))
+
+
 def test_an_update_whose_reply_was_lost_counts_once_even_if_another_came_between(notes):
     def add(amount):
         notes.update("key", lambda note: Note(count=amount + (note.count if note else 0)))

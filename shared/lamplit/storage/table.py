@@ -2,13 +2,15 @@
 
 import random
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 from lamplit import aws, clock
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.settings import settings
+from lamplit.storage.expiry import is_blind_to_expiry, is_the_apps, removal, unless_expired
 from lamplit.storage.writes import FORMAT, Check, Delete, Item, Put, Update, Write, decode, encode, expressions, key
 
 TRANSACTION_WRITES = 100
@@ -21,14 +23,23 @@ _MAX_QUERY_LIMIT = 2**31 - 1
 _SINGLE_SEND_TRIES = 3
 # A write that met a transaction, and a transaction that an on-demand table throttled.
 _NOT_RETRIED_BY_BOTOCORE = frozenset({"TransactionConflict", "ThrottlingError"})
+_MAY_BE_APPLIED = (
+    "A write's condition did not hold when it was sent again, so its first try may have been applied. "
+    "Use transact, which DynamoDB recognises when it is repeated."
+)
 
 
 class ConditionFailed(Exception):
     """Nothing was written. `failed` maps the position of each refused write to its item as it stands."""
 
-    def __init__(self, failed: Mapping[int, Item | None]) -> None:
+    def __init__(
+        self, failed: Mapping[int, Item | None], expired: Sequence[int] = (), *, was_resent: bool = False
+    ) -> None:
         super().__init__("A write's condition did not hold")
         self.failed = failed
+        self.expired = expired
+        self.was_resent = was_resent
+        """botocore had tried before. Outside a transaction that try may have been applied, and its reply lost."""
 
     @property
     def current(self) -> Item | None:
@@ -103,6 +114,26 @@ class Table:
 
     def write(self, write: Put | Update | Delete) -> Item | None:
         """Returns the item as an update left it, or as a delete found it."""
+        try:
+            return self._write(unless_expired(write))
+        except ConditionFailed as failure:
+            if not self._remove_expired([write], failure):
+                if failure.was_resent and is_the_apps(write):
+                    raise RuntimeError(_MAY_BE_APPLIED) from None
+                raise
+        return self.write(write)
+
+    def transact(self, *writes: Write) -> None:
+        """All of the writes or none. At most 100, each to a different item."""
+        items = [{_action(it): {"TableName": self.name, **unless_expired(it).request()}} for it in writes]
+        try:
+            self._send(self.client.transact_write_items, {"TransactItems": items})
+        except ConditionFailed as failure:
+            if not self._remove_expired(writes, failure):
+                raise
+            self.transact(*writes)
+
+    def _write(self, write: Put | Update | Delete) -> Item | None:
         request = {"TableName": self.name, **write.request()}
         match write:
             case Put():
@@ -114,10 +145,13 @@ class Table:
                 reply = self._send(self.client.delete_item, request | {"ReturnValues": "ALL_OLD"})
         return _live(reply.get("Attributes"))
 
-    def transact(self, *writes: Write) -> None:
-        """All of the writes or none. At most 100, each to a different item."""
-        items = [{_action(write): {"TableName": self.name, **write.request()}} for write in writes]
-        self._send(self.client.transact_write_items, {"TransactItems": items})
+    def _remove_expired(self, writes: Sequence[Write], failure: ConditionFailed) -> bool:
+        """Returns whether an expired item was in the way."""
+        in_the_way = [writes[position] for position in failure.expired if is_blind_to_expiry(writes[position])]
+        for write in in_the_way:
+            with suppress(ConditionFailed):  # Someone else was first.
+                self._write(removal(write))
+        return bool(in_the_way)
 
     def _update_at_most_once(self, **request: Any) -> Any:
         """botocore sends a request again when its reply is lost, which would count twice. This raises instead."""
@@ -150,7 +184,10 @@ class Table:
                 codes = [reason["Code"].removesuffix("Exception") for reason in reasons]
                 failed = [index for index, code in enumerate(codes) if code == "ConditionalCheckFailed"]
                 if failed:
-                    raise ConditionFailed({index: _live(reasons[index].get("Item")) for index in failed}) from None
+                    current = {index: _live(reasons[index].get("Item")) for index in failed}
+                    expired = [index for index in failed if reasons[index].get("Item") and current[index] is None]
+                    was_resent = bool(error.response.get("ResponseMetadata", {}).get("RetryAttempts"))
+                    raise ConditionFailed(current, expired, was_resent=was_resent) from None
                 if _NOT_RETRIED_BY_BOTOCORE.isdisjoint(codes) or time.monotonic() > give_up_at:
                     raise
             back_off(attempt)

@@ -216,7 +216,14 @@ class Values(Generic[Model]):
 
     def _overwrite(self, put: Put) -> None:
         """Replace an item that was not read."""
-        write_while_held(self.table, put)
+        try:
+            write_while_held(self.table, put)
+        except ConditionFailed as failure:
+            # Told of a conflict, the caller would make its change again, perhaps on top of itself.
+            if failure.was_resent and (not failure.current or failure.current["version"] > put.item["version"]):
+                message = "This may have been saved, and the value has changed since. Check it before you retry."
+                raise Refusal(message, "conflict") from None
+            raise
 
     def _write_over(self, at: Address, text: str, value: Model, old: Item | None, *, keep_unknown: bool = True) -> Item:
         """Replace `old`. DynamoDB recognises a repeated transaction, so a lost reply changes nothing twice."""

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from lamplit.storage.codec import Model
-from lamplit.storage.fence import transact_while_held
+from lamplit.storage.fence import transact_while_held, write_while_held
 from lamplit.storage.values import Conflict, Saved, Values
 from lamplit.storage.writes import Item, Put, Update
 
@@ -71,7 +71,7 @@ class ValuesWithHistory(Values[Model]):
                 condition = f"{put.condition} AND (attribute_not_exists(#history) OR #history = :as_read)"
                 values = put.values | {"as_read": self.history_as_read.model_dump_json()}
                 put = replace(put, condition=condition, values=values)
-            return super()._overwrite(put)
+            return write_while_held(self.table, put)
         # A tool has no history to hand back, so it leaves the stored one in place.
         names = [name for name, it in put.item.items() if it is not None and name not in ("pk", "sk", "history")]
         change = "SET " + ", ".join(f"#{name} = :new_{name}" for name in names)
