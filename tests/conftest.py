@@ -1,5 +1,6 @@
 """The fixtures come from the kit's own pytest plugin, `lamplit.testing.plugin`, as they do in a user's project."""
 
+import gc
 import os
 
 import pytest
@@ -10,6 +11,9 @@ from lamplit import clock
 for name in [name for name in os.environ if name.startswith("AWS_")]:
     del os.environ[name]
 os.environ.update(AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull, AWS_EC2_METADATA_DISABLED="true")
+
+# At the default of 700, the collector spends much of a run on objects that last until its end.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)

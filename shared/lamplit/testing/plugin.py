@@ -23,10 +23,12 @@ def emulator_dir(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Path]:
     """The data folder of an emulator that runs until this process's tests are over."""
     from lamplit.local.emulator import Emulator
     from lamplit.local.permissions import guard_new_sessions
+    from lamplit.testing.service_models import parse_each_once
 
     guard_new_sessions()  # Before any app is imported, which may make clients.
     folder = tmp_path_factory.mktemp("lamplit")
-    with Emulator(folder, persist=False):
+    with pytest.MonkeyPatch.context() as patch, Emulator(folder, persist=False):
+        parse_each_once(patch)
         yield folder
 
 
