@@ -94,12 +94,10 @@ class DevStack:
 
         def load() -> None:
             try:
-                self._workers.invoke({DESCRIBE: True}, API_TIMEOUT)
+                self._workers.try_loading()
             except Unavailable as error:
                 if not self._is_stopping:
                     self._log(f"{error}\n{time.strftime('%H:%M:%S')}  The worker does not load, so jobs wait.")
-            except FunctionError:
-                pass  # It loaded, and the sweep will meet and report the same failure.
 
         threading.Thread(target=load, daemon=True).start()
 

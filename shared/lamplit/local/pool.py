@@ -11,7 +11,7 @@ from typing import Any
 from lamplit.local.process import FunctionError, FunctionProcess
 
 # Starting an instance takes longer than most calls, so an event first waits this long for a busy one.
-_WAIT_BEFORE_GROWING = 0.1
+_WAIT_BEFORE_GROWING = 0.4
 # Code that failed to load is tried again without an edit, because the fix may have been to install a package.
 _LOAD_AGAIN_AFTER = 10
 
@@ -38,11 +38,15 @@ class Pool:
             return list(self._running - {*self._idle, self._loading})
 
     def invoke(self, event: Any, timeout: float) -> Any:
-        process = self._take()
+        process = self._take(self._size)
         try:
             return process.invoke(event, timeout)
         finally:
             self._give_back(process)
+
+    def try_loading(self) -> None:
+        """Raises `Unavailable` if the code does not load. It starts an instance only if there is none."""
+        self._give_back(self._take(1))
 
     def reload(self) -> None:
         """Later events get new instances. Those at work finish first, as they do in a deploy."""
@@ -59,7 +63,7 @@ class Pool:
         for process in unwanted:
             self._discard(process)
 
-    def _take(self) -> FunctionProcess:
+    def _take(self, grow_to: int) -> FunctionProcess:
         with self._changed:
             while True:
                 if self._current:
@@ -70,7 +74,7 @@ class Pool:
                     self._discard(process)
                 if self._failure and time.monotonic() < self._fails_until:
                     raise Unavailable(self._failure)
-                if self._loading is None and len(self._current) < self._size:
+                if self._loading is None and len(self._current) < grow_to:
                     self._loading = self._start()
                     self._running.add(self._loading)
                     self._current.add(self._loading)
