@@ -6,6 +6,8 @@ from tests.browser.chromium import chromium
 from tests.browser.preview import Preview
 
 PATIENCE_MS = 30_000
+# A page lasts a second or so, which is too short for optimised code or a process for graphics to pay off.
+FRUGAL = ["--js-flags=--disable-optimizing-compilers", "--disable-gpu", "--in-process-gpu"]
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +19,7 @@ def browser_flags():
 @pytest.fixture(scope="module")
 def browser(browser_flags):
     expect.set_options(timeout=PATIENCE_MS)
-    with chromium(*browser_flags) as browser:
+    with chromium(*FRUGAL, *browser_flags) as browser:
         yield browser
 
 

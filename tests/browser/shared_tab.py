@@ -10,12 +10,12 @@ from tests.browser.preview import Preview
 @pytest.fixture(scope="module")
 def browser_flags():
     """Frames keep their origins and sandboxes, but no process has to start for each mount."""
-    return ["--disable-site-isolation-trials", "--disable-gpu"]
+    return ["--disable-site-isolation-trials"]
 
 
 @pytest.fixture(scope="module")
 def tabs(browser):
-    with browser.new_context(viewport={"width": 1600, "height": 2000}) as context:
+    with browser.new_context(viewport={"width": 1600, "height": 1000}) as context:
         context.set_default_timeout(PATIENCE_MS)
         context.new_page()
         yield context

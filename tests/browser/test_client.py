@@ -6,6 +6,10 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser import shared_tab
+
+tabs, preview = shared_tab.tabs, shared_tab.preview
+
 DROPS = [{}, {"dropMeta": True}, {"dropStructured": True}, {"dropMeta": True, "dropStructured": True}]
 with_each_drop = pytest.mark.parametrize("drops", DROPS, ids=lambda drops: "+".join(drops) or "nothing dropped")
 
@@ -109,12 +113,13 @@ def test_a_tool_without_an_output_schema_still_gives_its_data(preview):
     assert result == {"untyped": True, "viewUUID": view_id}
 
 
-def test_a_result_that_overtakes_the_handshake_is_not_missed(preview):
+def test_a_result_that_overtakes_the_handshake_is_not_missed(preview_of, dev):
     hasty_host = """if (window === top) addEventListener('message', ({data, source}) => {
         const params = {content: [], structuredContent: {text: 'early'}};
         if (data.method === 'ui/initialize')
             source.postMessage({jsonrpc: '2.0', method: 'ui/notifications/tool-result', params}, '*');
     })"""
+    preview = preview_of(dev)  # A tab of its own, since the script stays with it.
     preview.page.add_init_script(hasty_host)
     preview.intercept("show_note", lambda route: None)
     shows(preview.open("show_note"), result={"text": "early"})

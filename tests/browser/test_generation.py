@@ -42,6 +42,11 @@ def dev(provider, tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
+def tall_window(preview):
+    preview.page.set_viewport_size({"width": 1600, "height": 2000})
+
+
+@pytest.fixture(autouse=True)
 def replicate(provider):
     provider.statuses, provider.delivery.content = ["succeeded"], providers.picture()
     return provider

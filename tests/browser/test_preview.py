@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser import shared_tab
 from tests.browser.preview import serious_faults
+
+tabs, preview = shared_tab.tabs, shared_tab.preview
 
 
 @pytest.fixture(scope="module")
@@ -14,8 +17,8 @@ def app_name():
     return "tests.browser.probe.app:app"
 
 
-def test_the_first_view_opens_by_itself_and_nothing_leaves_the_machine(preview, dev):
-    hosts = set()
+def test_the_first_view_opens_by_itself_and_nothing_leaves_the_machine(preview_of, dev):
+    preview, hosts = preview_of(dev), set()
     preview.page.on("request", lambda request: hosts.add(request.url.split(":")[1]))
     preview.page.goto(dev.url.replace("127.0.0.1", "localhost"))
     expect(preview.view.locator("#result")).to_contain_text("hello")
