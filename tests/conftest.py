@@ -16,6 +16,13 @@ os.environ.update(AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.dev
 gc.set_threshold(50_000)
 
 
+@pytest.fixture(scope="session")
+def run_folder(tmp_path_factory, worker_id):
+    """A folder that all processes of this run share, for what is slow to make."""
+    own = tmp_path_factory.getbasetemp()
+    return own if worker_id == "master" else own.parent
+
+
 @pytest.fixture(autouse=True)
 def clock_put_back():
     """A test may move it both with `monkeypatch` and with `advance`, which put it back in no fixed order."""

@@ -8,6 +8,7 @@ import time
 import tomllib
 import zipfile
 from contextlib import contextmanager
+from pathlib import Path
 
 import anyio
 import boto3
@@ -17,8 +18,9 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from mcp_types import ElicitResult
 
-from tests.deployed.tools import TOOLS, environment, eventually, free_port, run, sam, server
+from tests.deployed.tools import TOOLS, environment, eventually, free_port, run, server
 
+HERE = Path(__file__).parent
 ADD_AUDIENCE = """
 def handler(event, context):
     claims = {"claimsToAddOrOverride": {"aud": %r}}
@@ -27,7 +29,8 @@ def handler(event, context):
 
 
 @contextmanager
-def running_cloud(folder):
+def running_cloud(folder, kept):
+    """`kept` is a folder for code, zipped and extracted, which several clouds may share."""
     port = free_port()
     env = {
         "PATH": os.environ["PATH"],
@@ -42,15 +45,17 @@ def running_cloud(folder):
         "DOCKER_HOST": f"unix://{folder}/no-docker",
         "AWS_EC2_METADATA_DISABLED": "true",
     }
-    with server([TOOLS / "cloud/bin/python", "-m", "ministack"], port, cwd=folder, env=env, log=folder / "cloud.log"):
-        yield Cloud(f"http://127.0.0.1:{port}")
+    command = [TOOLS / "cloud/bin/python", "-P", HERE / "quick_ministack.py", kept]
+    with server(command, port, cwd=folder, env=env, log=folder / "cloud.log"):
+        yield Cloud(f"http://127.0.0.1:{port}", kept)
 
 
 class Cloud:
     """Whatever is here beyond `sam deploy` makes up for something that the emulator lacks and AWS has."""
 
-    def __init__(self, url):
+    def __init__(self, url, kept):
         self.url = url
+        self._sam = [TOOLS / "sam/bin/python", "-P", HERE / "quick_sam.py", kept]
         self._session = boto3.Session("test", "test", region_name="us-east-1")
 
     def client(self, service):
@@ -78,7 +83,7 @@ class Cloud:
         _drop_unknown_resources(project / ".aws-sam/build/Clients/template.yaml")
         _name_alarms_without_arns(project / ".aws-sam/build/Monitoring/template.yaml")
         _send_no_pings_unless_asked(project / ".aws-sam/build/template.yaml")
-        sam("deploy", *options, cwd=project, endpoint=self.url)
+        run(*self._sam, "deploy", *options, cwd=project, env=environment(self.url))
         stack = Stack(self, name)
         self._create_routes(stack)
         self._grant_the_secret_by_arn(stack)

@@ -1,14 +1,11 @@
 """Secrets and a connection on the deployed stack, with IAM enforced and the template as it is."""
 
-import shutil
-from pathlib import Path
-
 import pytest
 
 from lamplit.local.issuer import LocalIssuer
 from tests.connections.support import Crm, link_in
 from tests.deployed.connecting import code_for, text_of
-from tests.deployed.tools import environment, run
+from tests.deployed.tools import ROOT, environment, replace_the_app, run
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -33,18 +30,16 @@ def issuer(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def stack(cloud, built, crm, issuer, tmp_path_factory):
-    """The artifacts that are built already, with another app in them."""
-    project, tests = tmp_path_factory.mktemp("connected") / "project", Path(__file__).parents[1]
-    shutil.copytree(built, project, symlinks=True)
-    for package in project.glob(".aws-sam/build/*Function/lamplit_app"):
-        shutil.rmtree(package / "__pycache__")
-        shutil.copy(tests / "connections/crm_app.py", package)
-        shutil.copy(tests / "deployed/probe_app.py", package)
-        (package / "app.py").write_text(APP.format(url=crm.url))
+def stack(cloud, built, crm, issuer):
+    replace_the_app(
+        built,
+        app=APP.format(url=crm.url),
+        crm_app=(ROOT / "tests/connections/crm_app.py").read_text(),
+        probe_app=(ROOT / "tests/deployed/probe_app.py").read_text(),
+    )
     trusted = issuer.environment()
     return cloud.deploy(
-        project, "connected", SignIn="oidc", OidcIssuer=trusted["LAMPLIT_ISSUER"], OidcKeys=trusted["LAMPLIT_JWKS"]
+        built, "connected", SignIn="oidc", OidcIssuer=trusted["LAMPLIT_ISSUER"], OidcKeys=trusted["LAMPLIT_JWKS"]
     )
 
 

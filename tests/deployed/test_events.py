@@ -1,6 +1,5 @@
 """Events on a stack that `sam deploy` put on the emulator, with IAM enforced."""
 
-import shutil
 from pathlib import Path
 
 import pytest
@@ -9,7 +8,7 @@ from mcp import MCPError
 from lamplit.local.issuer import LocalIssuer
 from lamplit.testing import Subscriber
 from tests.deployed.test_deployed import trusting
-from tests.deployed.tools import eventually
+from tests.deployed.tools import eventually, replace_the_app
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -31,14 +30,9 @@ def issuer(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def stack(cloud, built, issuer, tmp_path_factory):
-    """The built functions with another app in them, which saves a second build."""
-    project = shutil.copytree(built, tmp_path_factory.mktemp("events") / "project", symlinks=True)
-    source = (Path(__file__).parents[1] / "events/app.py").read_text() + TO_THE_TEST_ALONE
-    for package in project.glob(".aws-sam/build/*Function/lamplit_app"):
-        (package / "app.py").write_text(source)
-        shutil.rmtree(package / "__pycache__")
-    return cloud.deploy(project, "events", **trusting(issuer))
+def stack(cloud, built, issuer):
+    replace_the_app(built, app=(Path(__file__).parents[1] / "events/app.py").read_text() + TO_THE_TEST_ALONE)
+    return cloud.deploy(built, "events", **trusting(issuer))
 
 
 class Client:

@@ -17,12 +17,9 @@ pytestmark = pytest.mark.timeout(900)
 @pytest.fixture
 def project(built):
     """Only the pieces of stack.yaml change, so the functions need no second build."""
-    shared, apart = 'OrganisationClaim: ""', "OrganisationClaim: org_id"
-    edit(built / "stack.yaml", shared, apart)
+    edit(built / "stack.yaml", 'OrganisationClaim: ""', "OrganisationClaim: org_id")
     prepare_deploy(built)
-    yield built
-    edit(built / "stack.yaml", apart, shared)
-    prepare_deploy(built)
+    return built
 
 
 def test_the_worker_loads_a_workbook_for_one_organisation_and_the_command_finds_the_claim(cloud, project, tmp_path):

@@ -137,6 +137,21 @@ def build_for_this_machine(project):
     return project
 
 
+def replace_the_app(built, **modules):
+    """Gives both functions the API's artifact with these modules in `lamplit_app`, which saves another build."""
+    api, worker = (built / f".aws-sam/build/{name}Function" for name in ("Api", "Worker"))
+    original = api.readlink()
+    for link in (api, worker):
+        link.unlink()
+    shutil.copytree(original / "lamplit_app", api / "lamplit_app", ignore=shutil.ignore_patterns("__pycache__"))
+    for name, source in modules.items():
+        (api / f"lamplit_app/{name}.py").write_text(source)
+    for package in original.iterdir():
+        if package.name != "lamplit_app":
+            (api / package.name).symlink_to(package)
+    worker.symlink_to(api)
+
+
 def set_parameters(project, **parameters):
     """Adds them to each environment in samconfig.toml."""
     added = "".join(f'"{name}={value}", ' for name, value in parameters.items())

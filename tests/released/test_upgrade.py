@@ -24,7 +24,7 @@ def project(release, tmp_path):
 
 @pytest.fixture
 def cloud(tmp_path):
-    with running_cloud(tmp_path) as cloud:
+    with running_cloud(tmp_path, tmp_path) as cloud:
         yield cloud
 
 
