@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mcp.server.mcpserver.tools import Tool
 
-from lamplit.server.arguments import keep_the_choice_null
+from lamplit.server.blank_arguments import keep_the_choice_null
 from lamplit.server.results import ToolAsSent
 from lamplit.server.schemas import Schema, portable, references, subschemas
 

@@ -165,6 +165,7 @@ class Server(SdkServer[LifespanResultT]):
         if work := current_work.get():
             work.warnings = []
         try:
+            self._tools.refuse_unknown_arguments(name, arguments)
             if (reply := reply_to(request)) and not self._reads_results_of(name):
                 result = await self._tools.call(name, arguments, context, reply)
             else:

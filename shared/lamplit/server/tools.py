@@ -15,7 +15,7 @@ from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import Refusal
 from lamplit.core.work import current_work
 from lamplit.server.access import Access, Guards
-from lamplit.server.arguments import without_blanks
+from lamplit.server.blank_arguments import without_blanks
 from lamplit.server.errors import cannot_ask, tool_error
 from lamplit.server.injection import USER, inject
 from lamplit.server.portability import make_portable
@@ -23,6 +23,7 @@ from lamplit.server.quotas import RateLimit
 from lamplit.server.results import ResultChecks, ToolAsSent
 from lamplit.server.schemas import Schema
 from lamplit.server.serialised import Serialised
+from lamplit.server.unknown_arguments import refusal_of_unknown
 from lamplit.storage import Table
 
 Result = CallToolResult | InputRequiredResult
@@ -98,6 +99,12 @@ class Tools:
     def check_access(self, name: str) -> None:
         """Refuse a caller who lacks the scopes or groups that this tool requires."""
         self._guards.check("tool", name)
+
+    def refuse_unknown_arguments(self, name: str, arguments: dict[str, Any]) -> None:
+        """For a client's call. The app's own calls are as new as its tools, and may pass on a webhook's whole body."""
+        if (tool := self._manager.get_tool(name)) and (refusal := refusal_of_unknown(tool, arguments)):
+            self.check_access(name)  # The refusal lists the tool's arguments.
+            raise refusal
 
     def schema_for_headers(self, name: str) -> Schema | None:
         """None if no argument is repeated in a header. The SDK would search the schema for one on every call."""
