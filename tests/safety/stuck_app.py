@@ -3,10 +3,12 @@
 import asyncio
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 from lamplit import App
 
 app = App("stuck", public=True)
+own_pool, connection = ThreadPoolExecutor(1), asyncio.Lock()
 app.add_tool(lambda: os.getpid(), name="pid")
 app.job(name="worker_pid")(lambda: os.getpid())
 
@@ -20,6 +22,23 @@ def hang() -> None:
 @app.tool()
 async def hang_in_another_thread() -> None:
     await asyncio.to_thread(hang)
+
+
+@app.tool()
+async def hang_in_its_own_pool() -> None:
+    await asyncio.wrap_future(own_pool.submit(hang))
+
+
+@app.tool()
+async def keep_the_connection() -> None:
+    await connection.acquire()
+    await wait_politely()
+
+
+@app.tool()
+async def use_the_connection() -> str:
+    async with connection:
+        return "served"
 
 
 @app.tool()

@@ -21,6 +21,9 @@ T = TypeVar("T")
 _CLOSING_SECONDS = 5
 # Half of the 40 threads that anyio allows. Between invocations, threads in use are ones that earlier work left behind.
 _MAX_LINGERING_THREADS = 20
+# One slow call says little. After another, the first may have left a lock held or a pool empty, which nothing shows.
+_MAX_TIME_OUTS = 2
+_COUNTED_THREADS = ("AnyIO", "lamplit")
 
 
 class Instance:
@@ -32,14 +35,24 @@ class Instance:
         self._one_at_a_time = threading.Lock()
         self._threads = Threads()
         self._anyio_threads: anyio.CapacityLimiter | None = None
+        self._threads_at_start: set[threading.Thread] = set()
         self._last_work_was_cut_off = False
+        self._time_outs = 0
 
     @property
     def is_stuck(self) -> bool:
-        """Whether it holds work that cannot be stopped, which would slow or starve the next callers."""
+        """Whether it may hold work that cannot be stopped, which would slow or starve the next callers."""
         lingering = self._threads.lingering + (self._anyio_threads.borrowed_tokens if self._anyio_threads else 0)
-        allowed = 0 if self._last_work_was_cut_off else _MAX_LINGERING_THREADS
-        return bool(self._supervisor.abandoned) or lingering > allowed
+        if self._supervisor.abandoned or lingering > _MAX_LINGERING_THREADS:
+            return True
+        return self._last_work_was_cut_off and (
+            lingering > 0 or self._time_outs >= _MAX_TIME_OUTS or self._has_the_apps_own_threads()
+        )
+
+    def _has_the_apps_own_threads(self) -> bool:
+        """There is no telling whose work they are doing."""
+        started = set(threading.enumerate()) - self._threads_at_start
+        return any(not thread.name.startswith(_COUNTED_THREADS) for thread in started)
 
     def run(self, work: Work, action: Callable[[], Awaitable[T]]) -> T:
         """The result of `action()`, or `Overdue`."""
@@ -51,13 +64,14 @@ class Instance:
             with ThreadPoolExecutor(1) as thread:
                 return thread.submit(copy_context().run, lambda: self.complete(work, supervised)).result()
         with self._one_at_a_time:
-            loop = self._loop or self._start()
+            loop, deadline = self._loop or self._start(), work.deadline
             task = loop.create_task(_then_stop(loop, supervised))
             with interrupting(work, supervising=task):
                 while not task.done():
                     with suppress(SystemExit):  # A background task's. asyncio lets it out of the loop.
                         loop.run_forever()
             self._last_work_was_cut_off = work.was_cut_off
+            self._time_outs += work.was_cut_off and work.deadline == deadline  # A cancellation moves the deadline.
             return task.result()
 
     def close(self) -> None:
@@ -73,6 +87,7 @@ class Instance:
             return anyio.to_thread.current_default_thread_limiter()
 
         loop = self._loop = asyncio.new_event_loop()
+        self._threads_at_start = set(threading.enumerate())
         self._threads = Threads()
         self._threads.take_over(loop)
         self._anyio_threads = loop.run_until_complete(anyio_threads())

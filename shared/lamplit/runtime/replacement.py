@@ -19,7 +19,7 @@ def reply_and_exit(response: object, context: Any) -> None:
 
     Away from Lambda it only logs. The local tools read the handler's `is_stuck`, and replace the process themselves.
     """
-    report("work that was cut off is still running", {"InstancesReplaced": 1})
+    report("work that was cut off may still be running", {"InstancesReplaced": 1})
     if not (runtime_api := settings().get("AWS_LAMBDA_RUNTIME_API")):
         return
     with suppress(OSError, HTTPException), closing(HTTPConnection(runtime_api)) as connection:

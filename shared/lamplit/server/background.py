@@ -18,7 +18,7 @@ class Threads(ThreadPoolExecutor):
     """For `asyncio.to_thread` and `run_in_executor`. Python's default has only a few, and a stuck one never returns."""
 
     def __init__(self) -> None:
-        super().__init__(max_workers=MAX_THREADS)
+        super().__init__(max_workers=MAX_THREADS, thread_name_prefix="lamplit")
         self._started_by: dict[Future[Any], Work] = {}
 
     @property
