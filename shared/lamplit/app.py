@@ -12,6 +12,7 @@ from mcp.server.extension import Extension
 from mcp.server.lowlevel.helper_types import ReadResourceContents
 from mcp.server.lowlevel.server import LifespanResultT
 from mcp.server.mcpserver import Context
+from mcp.server.mcpserver.exceptions import ResourceNotFoundError
 from mcp_types import InputRequiredResult, Resource
 from pydantic import AnyUrl, BaseModel
 
@@ -293,19 +294,27 @@ class App(Server[LifespanResultT]):
     # Views' pages
 
     async def list_resources(self) -> list[Resource]:
-        """A page is listed for those who see a tool that shows it."""
-        shown = {(tool.meta or {}).get("ui/resourceUri") for tool in await self.list_tools()}
-        resources = [it for it in await super().list_resources() if it.uri in shown or not self._pages.has(it.uri)]
+        resources = [it for it in await super().list_resources() if not self._is_a_page_for_others(it.uri)]
         return [it.model_copy(update={"meta": self._pages.current_meta(it.uri, it.meta)}) for it in resources]
 
     async def read_resource(
         self, uri: AnyUrl | str, context: Context[LifespanResultT, Any] | None = None
     ) -> Iterable[ReadResourceContents] | InputRequiredResult:
-        uri = self._pages.current_uri(str(uri))
+        asked_for, uri = uri, self._pages.current_uri(str(uri))
+        if self._is_a_page_for_others(uri):
+            raise ResourceNotFoundError(f"Unknown resource: {asked_for}")
         contents = await super().read_resource(uri, context)
         if isinstance(contents, InputRequiredResult):
             return contents
         return [replace(each, meta=self._pages.current_meta(uri, each.meta)) for each in contents]
+
+    def _is_a_page_for_others(self, uri: str) -> bool:
+        """A page is for those who see a tool that shows it."""
+        if not self._pages.has(uri):
+            return False
+        tools = self.tool_manager.list_tools()
+        showing = (it for it in tools if (it.meta or {}).get("ui", {}).get("resourceUri") == uri)
+        return not any(self._guards.is_listed("tool", tool.name) for tool in showing)
 
     def _showing(
         self, page: str | Page, fn: Callable[..., Any], meta: dict[str, Any] | None, *, shows_files: bool = False
