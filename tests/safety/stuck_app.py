@@ -20,6 +20,11 @@ def hang() -> None:
 
 
 @app.tool()
+async def block_the_loop() -> None:
+    hang()
+
+
+@app.tool()
 async def hang_in_another_thread() -> None:
     await asyncio.to_thread(hang)
 

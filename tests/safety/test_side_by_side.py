@@ -2,10 +2,14 @@
 
 import asyncio
 import logging
+import os
+import socket
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx2
 import pytest
 
 from lamplit import App
@@ -56,3 +60,20 @@ def test_uvicorns_access_log_does_not_get_a_links_secret(app, serve, caplog, mon
         monkeypatch.setattr(logging.getLogger("uvicorn.access"), "handlers", [caplog.handler])
         http.get("/files/the-secret")
     assert not [line for line in caplog.messages if "the-secret" in line and "HTTP Request" not in line]
+
+
+def test_an_async_tool_that_blocks_for_ever_is_cut_off_and_the_server_goes_on(app, serve):
+    client, code = serve(app), "import sys, uvicorn; from tests.safety.stuck_app import app\n"
+    code += "uvicorn.run(app.asgi(timeout=0.5), fd=int(sys.argv[1]), log_level='warning')"
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        origin, fd = f"http://127.0.0.1:{listener.getsockname()[1]}", listener.fileno()
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("LAMPLIT_")}
+        with (
+            subprocess.Popen([sys.executable, "-c", code, str(fd)], pass_fds=[fd], env=environment) as server,
+            httpx2.Client(base_url=origin, trust_env=False, timeout=PATIENCE) as http,
+        ):
+            try:
+                assert "cut off" in text_of(http.request(**call(client, "block_the_loop")))
+                assert text_of(http.request(**call(client, "pid"))) == str(server.pid)
+            finally:
+                server.kill()

@@ -16,6 +16,7 @@ from lamplit.core.settings import settings
 from lamplit.core.work import Work
 from lamplit.http.accept import GZIP_FROM_BYTES, GZIP_LEVEL
 from lamplit.http.app import HttpApp
+from lamplit.http.blocked_loop import interrupting_overdue_calls
 from lamplit.http.replies import header, invalid_request
 from lamplit.http.router import MCP_PATH, is_mcp_request
 from lamplit.http.shared_process import prepare_for_calls
@@ -57,7 +58,8 @@ class AsgiApp:
         self._threads.take_over(asyncio.get_running_loop())
         prepare_for_calls(asyncio.get_running_loop())
         await self._supervisor.lifespan.enter()
-        yield
+        with interrupting_overdue_calls(asyncio.get_running_loop()):
+            yield
         await self._supervisor.lifespan.leave()
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -1,0 +1,41 @@
+"""Under an ASGI server, breaks into an async tool that is still blocking the event loop when its time is up."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lamplit.core.work import Overdue, current_work
+
+_TICK_SECONDS = 0.5
+
+
+@contextmanager
+def interrupting_overdue_calls(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
+    """While the loop turns it keeps putting the alarm off, so a healthy process never gets the signal."""
+    has_signals = hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
+    if not has_signals or signal.getsignal(signal.SIGALRM) != signal.SIG_DFL:  # The process is not only the kit's.
+        yield
+        return
+
+    def interrupt(*_: object) -> None:
+        # A signal's handler runs in the context of the task that it interrupts.
+        work = current_work.get()
+        if work and asyncio.current_task(loop) and work.seconds_left + work.was_cut_off * work.grace < 0:
+            work.cut_off()
+            raise Overdue
+
+    async def keep_putting_off() -> None:
+        while signal.getsignal(signal.SIGALRM) is interrupt:  # With no handler, the alarm would end the process.
+            signal.setitimer(signal.ITIMER_REAL, 2 * _TICK_SECONDS, _TICK_SECONDS)
+            await asyncio.sleep(_TICK_SECONDS)
+
+    signal.signal(signal.SIGALRM, interrupt)
+    ticking = loop.create_task(keep_putting_off())
+    try:
+        yield
+    finally:
+        ticking.cancel()
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
