@@ -102,7 +102,7 @@ def test_a_job_that_runs_again_repeats_no_event_and_loses_none(ana, subscribe):
     assert (cents(subscriber), len(subscriber.attempts)) == ([1, 1, 2, 3], 4)
 
 
-def test_a_job_that_continues_loses_no_event_either(serve, subscribe):
+def test_a_job_that_keeps_its_progress_in_a_value_loses_no_event_either(serve, subscribe):
     class Amount(BaseModel):
         cents: int
 
@@ -111,7 +111,7 @@ def test_a_job_that_continues_loses_no_event_either(serve, subscribe):
 
     @app.job()
     def remind(job: Job):
-        overdue.emit(Amount(cents=1))
+        overdue.emit(Amount(cents=1))  # Nothing has been read yet, so each run repeats the first.
         done = rounds.update("done", lambda it: Amount(cents=it.cents + 1 if it else 1)).value.cents
         overdue.emit(Amount(cents=2))
         return done < 3 and job.continue_later()
@@ -120,7 +120,7 @@ def test_a_job_that_continues_loses_no_event_either(serve, subscribe):
     subscriber = subscribe(client, "overdue")
     client.call("remind")
     client.jobs.finish()
-    assert cents(subscriber) == [1, 1, 1, 2, 2, 2]
+    assert cents(subscriber) == [1, 2, 2, 2]
 
 
 def test_the_largest_event_arrives_and_a_larger_one_is_refused(ana, subscribe):

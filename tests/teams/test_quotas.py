@@ -85,9 +85,8 @@ def test_a_job_pays_once_for_each_thing_however_often_it_runs(app, serve):
 
     @app.job(asks=True)
     def render(job: Job):
-        if job.checkpoint is None:
-            images.spend(10)
-            images.spend(10)
+        images.spend(10)
+        images.spend(10)
         job.ask("go", "Go on?", Approval)
         for frame in range(job.checkpoint or 0, 4):
             images.spend(1)
@@ -125,24 +124,6 @@ def test_a_job_that_works_off_a_list_cannot_pass_the_quota(app, serve):
     assert client.call("left").text == "3"
 
 
-@pytest.mark.parametrize("checkpoint", [None, "working"])
-def test_a_job_that_continues_cannot_pass_the_quota_with_progress_kept_elsewhere(app, serve, checkpoint):
-    payments, unpaid = app.quota("payments", 3, per="day"), list("abcdef")
-
-    @app.job()
-    def pay(job: Job):
-        job.save(checkpoint)
-        payments.spend()
-        unpaid.pop()
-        return unpaid and job.continue_later()
-
-    client = serve(app)
-    job = client.call("pay").data
-    client.jobs.finish()
-    assert len(unpaid) == 5
-    assert "key=" in client.call("get_job", id=job["id"]).data["error"]
-
-
 class Progress(BaseModel):
     done: int = 0
 
@@ -157,7 +138,7 @@ class TestAJobThatKeepsItsProgressInAValue:
         def ending(pay, *, listing=False, asking=False):
             @app.job(asks=True)
             def render(job: Job):
-                images.spend(10, key=job.key)
+                images.spend(10)
                 saved = next(iter(progress.list()), None) if listing else progress.get("frames")
                 pay(images, done := saved.value.done if saved else 0)
                 progress.replace("frames", Progress(done=done + 1))

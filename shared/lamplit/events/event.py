@@ -115,7 +115,7 @@ class Event(Generic[Model]):
         if key is None and (work := current_work.get()):
             # The value counts, because a later run may have other things to tell at the same place.
             # So does the lap: where an event may be new, it is better sent twice than lost.
-            key = work.repeatable_id(f"event#{self.name}#{digest(data)}{work.laps or ''}")
+            key = work.repeatable_id(f"event#{self.name}#{digest(data)}{work.lap_here() or ''}")
         occurrence = Occurrence(
             id=secrets.token_hex(16) if key is None else digest(self.name, audience, key),
             name=self.name,

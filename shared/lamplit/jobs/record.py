@@ -119,7 +119,7 @@ class Record:
     """Passing faults in a row."""
     continuations: int = 0
     laps: int = 0
-    """How often it has continued later. What it does after that may be new, even at the same checkpoint."""
+    """See `Work.laps`."""
 
     created_at: float
     updated_at: float

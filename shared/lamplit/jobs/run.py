@@ -47,8 +47,14 @@ class _LeasedWork(Work):
     def __init__(self, lease: Lease, seconds: float) -> None:
         super().__init__(seconds)
         self._lease = lease
+        self._first_checkpoint = lease.record.checkpoint
         self.fence = still_held(lease.record)
         self.laps = lease.record.laps
+
+    @property
+    def is_a_lap(self) -> bool:
+        has_changed_what_it_read = not self.values_read.isdisjoint(self.values_written)
+        return has_changed_what_it_read and self._lease.record.checkpoint == self._first_checkpoint
 
     def cut_off(self) -> None:
         super().cut_off()
@@ -83,9 +89,9 @@ class Run:
                     outcome = self._success(runner.run(work, partial(self._call_body, work, Path(folder))), work)
                 except Overdue:
                     timed_out = partial(transitions.fail, reason=f"It timed out after {seconds:.3g} seconds.")
-                    outcome = self._meaning_of(Stopped()) if self._lease.is_lost else timed_out
+                    outcome = self._meaning_of(Stopped(), work) if self._lease.is_lost else timed_out
                 except (Exception, Interruption, BaseExceptionGroup) as ending:
-                    outcome = self._meaning_of(ending)
+                    outcome = self._meaning_of(ending, work)
             self._lease.note_warnings(work.warnings or ())
             self._lease.end(outcome)
 
@@ -116,21 +122,23 @@ class Run:
         value, file = results.store(self._record, None if self._record.is_kits else result)
         return partial(transitions.succeed, result=value, file=file)
 
-    def _meaning_of(self, ending: BaseException) -> Transition:
+    def _meaning_of(self, ending: BaseException, work: _LeasedWork) -> Transition:
         limit = self._config.max_continuations
         match ending:
             case BaseExceptionGroup():  # From a task group, where the first exception ends the others.
-                return self._meaning_of(ending.exceptions[0])
+                return self._meaning_of(ending.exceptions[0], work)
             case Stopped() | WorkEnded():  # This applies only if the lease ran out here while the table still shows it.
                 return partial(transitions.retry, reason="The worker lost touch with the job.")
             case ContinueLater() | Ask() | AwaitSignal() if self._record.continuations >= limit:
                 return partial(transitions.fail, reason=f"It was still not done after continuing {limit} times.")
             case ContinueLater():
-                return partial(transitions.continue_later, seconds=ending.seconds)
+                return partial(transitions.continue_later, seconds=ending.seconds, is_a_lap=work.is_a_lap)
             case AwaitSignal():
                 return partial(transitions.await_signal, name=ending.name, until=ending.until)
             case Ask() if not self._type.asks:
-                return self._meaning_of(ConfigurationError("a job that asks questions needs @app.job(asks=True)."))
+                return self._meaning_of(
+                    ConfigurationError("a job that asks questions needs @app.job(asks=True)."), work
+                )
             case Ask():
                 return partial(transitions.ask, questions=ending.questions, answer_within=self._config.answer_within)
             case InvalidArguments():
@@ -139,7 +147,7 @@ class Run:
                 return partial(transitions.retry, reason=str(ending), after=ending.after)
             case Exception() if aws.is_transient(ending):
                 report("job met a passing fault", error=ending, **self._record.log_fields)
-                return self._meaning_of(Retry())
+                return self._meaning_of(Retry(), work)
             case Exception():
                 told: ToolError = for_the_caller(ending)
                 if told is ending and self._record.is_kits:  # It has no caller to read the reason.

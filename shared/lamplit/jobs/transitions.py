@@ -93,8 +93,8 @@ def retry(job: Record, reason: str, after: float | None = None) -> Record:
     return _wait(job, back_off if after is None else after, reason)
 
 
-def continue_later(job: Record, seconds: float) -> Record:
-    return _wait(_continued(replace(job, laps=job.laps + 1)), seconds)
+def continue_later(job: Record, seconds: float, is_a_lap: bool = False) -> Record:
+    return _wait(_continued(replace(job, laps=job.laps + is_a_lap)), seconds)
 
 
 def ask(job: Record, questions: Sequence[Question], answer_within: float) -> Record:

@@ -66,10 +66,10 @@ class Quota:
             if 1 not in failure.failed:
                 raise self.refusal(failure.current) from None
             work, laps_then = current_work.get(), (failure.failed[1] or {}).get("laps", 0)
-            if key is None and work and laps_then < work.laps:
+            if key is None and work and laps_then < work.lap_here():
                 raise ConfigurationError(
-                    f"this job spends at the same place as before it continued, so {self.name} cannot tell a new "
-                    "spend from a repeat. Pass key= to spend: the id of what it pays for, or job.key to pay once."
+                    f"this job keeps its progress in a stored value, so {self.name} cannot tell a new spend from one "
+                    "that an earlier run made. Pass key= to spend, such as the id of what it pays for."
                 ) from None
 
     def remaining(self) -> int:
