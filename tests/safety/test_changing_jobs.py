@@ -104,15 +104,15 @@ def test_a_rename_that_converts_the_old_name_keeps_its_jobs(across, converting, 
     def after(options: converting):
         return options.simulate
 
-    job = across(before if submitted_to_the_old_code else after, after, options={"dry_run": True, "made_up": 1})
+    job = across(before if submitted_to_the_old_code else after, after, options={"dry_run": True})
     assert job["result"] is True
 
 
-def test_arguments_that_the_tool_never_had_are_ignored_as_for_any_tool(across):
+def test_what_a_call_may_send_to_no_effect_does_not_fail_its_job(across):
     def purge(options: Options):
         return options.dry_run
 
-    assert across(purge, purge, options={"dry_run": True, "made_up": 1}, other=2, _defaults=3)["result"] is True
+    assert across(purge, purge, options={"dry_run": True, "made_up": 1}, toolCallId=2, _defaults=3)["result"] is True
 
 
 def test_a_default_is_the_one_that_applied_when_the_job_was_submitted(across):

@@ -1,5 +1,6 @@
 """What a job's tool requires, its jobs require too. An approval is for the question that was shown."""
 
+from contextlib import nullcontext
 from typing import Annotated
 
 import pytest
@@ -62,13 +63,15 @@ def test_a_guard_that_a_deploy_adds_covers_jobs_that_were_already_there(serve):
     assert "members of" in look(after.as_user("alice", groups=["finance"]), queued)["error"]
 
 
-def test_a_chain_of_jobs_keeps_its_users_rights_no_longer_than_one_job_may_live(app, serve):
+@pytest.mark.parametrize("names_its_user", [False, True])
+def test_a_chain_of_jobs_keeps_its_users_rights_no_longer_than_one_job_may_live(app, serve, names_its_user):
     days = []
 
     @app.job(groups=["finance"], deadline=14 * DAY)
-    async def again(day: int):
+    async def again(day: int, job: Job):
         days.append(day)
-        await app.call_tool("again", {"day": day + 6})
+        with app.acting_for(job.user) if names_its_user else nullcontext():
+            await app.call_tool("again", {"day": day + 6})
 
     client = serve(app).as_user("alice", groups=["finance"])
     client.call("again", day=0)

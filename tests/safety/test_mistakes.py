@@ -224,3 +224,13 @@ def test_errors_carry_a_code_in_their_meta_and_in_their_text(app, serve):
         assert (code_of(result), result.content[-1].text) == (code, f"errorCode: {code}")
     assert client.call("buy", count=1).content[0].text == "None left."
     assert "pydantic" not in json.dumps(client.call("buy", count="many").text)
+
+
+def test_a_crash_does_not_log_what_it_read_from_the_table(app, serve, capsys):
+    app.add_tool(lambda: int(app.table.get("patients", "7")["diagnosis"]), name="crash")
+    client = serve(app)
+    app.table.write(Put({"pk": "patients", "sk": "7", "diagnosis": "shingles"}))
+    client.call("crash")
+    [traceback] = [line["exception"] for line in log_lines(capsys) if "exception" in line]
+    assert "ValueError" in traceback
+    assert "shingles" not in traceback

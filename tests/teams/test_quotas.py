@@ -8,6 +8,7 @@ from mcp.server.mcpserver import Elicit, Resolve
 from pydantic import BaseModel
 
 from lamplit import App, ConfigurationError, Job, JobConfig, Retry, ToolError, aws, clock
+from lamplit.storage import Delete, Put
 
 
 class Approval(BaseModel):
@@ -122,6 +123,24 @@ def test_a_job_that_works_off_a_list_cannot_pass_the_quota(app, serve):
     client.call("pay")
     client.jobs.finish()
     assert client.call("left").text == "3"
+
+
+def test_nor_can_one_that_works_off_its_own_items(app, serve):
+    payments = app.quota("payments", 3, per="day")
+
+    @app.job()
+    def pay(job: Job):
+        for item in app.table.query("unpaid", limit=1):
+            payments.spend()
+            app.table.write(Delete("unpaid", item["sk"]))
+            job.continue_later()
+
+    client = serve(app)
+    app.table.transact(*(Put({"pk": "unpaid", "sk": key}) for key in "abcdef"))
+    job = client.call("pay").data
+    client.jobs.finish()
+    assert len(list(app.table.query("unpaid"))) == 5
+    assert "key=" in client.call("get_job", id=job["id"]).data["error"]
 
 
 class Progress(BaseModel):

@@ -197,7 +197,7 @@ def set_fiscal_start(table: Table, organisation: str | None, month: int) -> None
         raise ValueError(f"A fiscal year starts in a month from 1 to 12, not {month}.")
     while (manifest := Manifest.read(table, organisation)).fiscal_start != month:
         with suppress(ConditionFailed):  # A load came first.
-            table.write(with_fiscal_start(table, manifest, month).in_place_of(manifest.version, organisation))
+            table.transact(with_fiscal_start(table, manifest, month).in_place_of(manifest.version, organisation))
             return
 
 

@@ -38,6 +38,8 @@ def acting_for(
     whole = current_work.get() or Work()
     whole.refuse_if_over()
     caller.server_url = whole.caller.server_url if whole.caller else settings().public_url
+    if whole.caller and whole.caller.user and caller.user and whole.caller.user.key == caller.user.key:
+        caller.verified_at = whole.caller.verified_at  # Naming a job's own user must not renew their rights.
     with _Block(whole, caller):
         yield
 

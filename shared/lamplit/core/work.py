@@ -24,6 +24,9 @@ GRACE_SECONDS = 1.0
 
 _RECENT_VALUES = 100
 
+Key = tuple[str, str | None]
+"""An item's `pk` and `sk`. With no `sk`, any item in that partition."""
+
 
 class Overdue(BaseException):
     """The work outlasted its time. Not an `Exception`, so that user code which catches those lets it pass."""
@@ -60,11 +63,9 @@ class Work:
         """Which job this is and how far along, so that a quota knows what a later run repeats. None in a call."""
         self.laps = 0
         """How many of the job's runs changed a value that they had read, and continued with the same checkpoint."""
-        self.values_read: set[tuple[str, str]] = set()
-        self.values_written: set[tuple[str, str]] = set()
-        """The `pk` and `sk` of each, in a job."""
-        self.changes: set[str] = set()
-        """The `sk` of each value, job, signal and count that it has written. Running it again might repeat those."""
+        self.changes: set[Key] = set()
+        """Each value, item, job, signal and count that it has written. Running it again might repeat those."""
+        self._reads: set[Key] = set()
         self.fence: Fence | None = None
         """For a job, which can be ended from elsewhere."""
         self._acts_for = ("", "")
@@ -92,6 +93,15 @@ class Work:
         """Each of the warnings once, as one text."""
         return " ".join(dict.fromkeys(self.warnings or ()))
 
+    @property
+    def has_changed_what_it_read(self) -> bool:
+        return any(key in self._reads or (key[0], None) in self._reads for key in self.changes)
+
+    def note_read(self, pk: str, sk: str | None) -> None:
+        """Also for what is not there yet, which may tell a job that it is at its start."""
+        if self.step:
+            self._reads.add((pk, sk))
+
     def note_listing(self, keys: Iterable[str]) -> None:
         """A job that takes its work from a list does other things when the list has changed."""
         kind, who = self._acts_for
@@ -109,7 +119,7 @@ class Work:
 
     def lap_here(self) -> int:
         """`laps`, or 0 while this run has read no value, since until then it can only repeat the first."""
-        return self.laps if self.values_read else 0
+        return self.laps if self._reads else 0
 
     def shorten(self, seconds: float) -> None:
         """Cut the work off in `seconds` at the latest. Any thread may call this."""

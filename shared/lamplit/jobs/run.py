@@ -53,8 +53,7 @@ class _LeasedWork(Work):
 
     @property
     def is_a_lap(self) -> bool:
-        has_changed_what_it_read = not self.values_read.isdisjoint(self.values_written)
-        return has_changed_what_it_read and self._lease.record.checkpoint == self._first_checkpoint
+        return self.has_changed_what_it_read and self._lease.record.checkpoint == self._first_checkpoint
 
     def cut_off(self) -> None:
         super().cut_off()

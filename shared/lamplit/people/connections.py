@@ -35,6 +35,6 @@ def _revoke(store: Store, owner: str, secrets: Secrets) -> bool:
 
     try:
         grant = store.grant(owner).read()
-        return bool(grant and (grant.has_lapsed or OAuth(grant.provider, secrets).revoke(grant.tokens)))
+        return bool(grant and (OAuth(grant.provider, secrets).revoke(grant.tokens) or grant.has_lapsed))
     except (ConfigurationError, ClientError):  # The client's secret is gone, or the operator may not read it.
         return False

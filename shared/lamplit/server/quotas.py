@@ -137,13 +137,11 @@ class RateLimit(Quota):
         return cls(table, tool, int(match[1]), match[2].lower().removesuffix("s"))  # type: ignore[arg-type]
 
     def spend(self, amount: int = 1, *, key: str | None = None) -> None:
-        super().spend(amount, key=key)
-        if work := current_work.get():  # Counting a call is no reason not to run it again.
-            work.changes.discard(self.key()[1])
-
-    def _receipt(self, amount: int, key: str | None) -> list[Put]:
-        """A call that a job's later run repeats reaches the function again, and so counts again."""
-        return []
+        """It leaves no receipt and is no change of the work's, since a call that is repeated counts again."""
+        try:
+            self._table.transact(self.taking(amount))
+        except ConditionFailed as failure:
+            raise self.refusal(failure.current) from None
 
 
 def _in_words(seconds: int) -> str:

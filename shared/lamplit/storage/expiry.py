@@ -5,28 +5,19 @@ from dataclasses import replace
 from typing import TypeVar
 
 from lamplit import clock
-from lamplit.storage.writes import Delete, Put, Update, Write
+from lamplit.storage.own_items import is_the_apps
+from lamplit.storage.writes import Delete, Update, Write, key_of
 
 AnyWrite = TypeVar("AnyWrite", bound=Write)
 
 _HAS_EXPIRED = "#expires_at <= :expired_by"
-_KITS_PARTITIONS = (
-    *("view#", "collection#", "index#", "usage#", "jobs#", "job-slots#", "kit-jobs#", "signals#"),
-    *("upload#", "connection#", "connection-link#", "subscriptions#", "subscribers#"),
-    *("teams#", "schedules#", "machines#", "machine-names#"),
-)
-"""Their writes allow for expiry, and some are meant for an expired item, as when the sweep cleans up after a job."""
-
-
-def is_the_apps(write: Write) -> bool:
-    return not f"{_key_of(write)[0]}#".startswith(_KITS_PARTITIONS)
 
 
 def is_blind_to_expiry(write: Write) -> bool:
-    """Whether it would take an expired item for one that is there."""
+    """Whether it would take an expired item for a live one. Some of the kit's own are meant for such an item."""
     looks_at_the_item = isinstance(write, Update) or write.condition is not None
     says_nothing_of_it = "expires_at" not in (write.condition or "")
-    return looks_at_the_item and says_nothing_of_it and is_the_apps(write)
+    return looks_at_the_item and says_nothing_of_it and is_the_apps(key_of(write)[0])
 
 
 def unless_expired(write: AnyWrite) -> AnyWrite:
@@ -38,11 +29,7 @@ def unless_expired(write: AnyWrite) -> AnyWrite:
 
 def removal(write: Write) -> Delete:
     """Of the expired item that `write` has met."""
-    return Delete(*_key_of(write), _HAS_EXPIRED, {"expired_by": int(clock.now())})
-
-
-def _key_of(write: Write) -> tuple[str, str]:
-    return (write.item["pk"], write.item["sk"]) if isinstance(write, Put) else (write.pk, write.sk)
+    return Delete(*key_of(write), _HAS_EXPIRED, {"expired_by": int(clock.now())})
 
 
 def _in_brackets(condition: str) -> str:

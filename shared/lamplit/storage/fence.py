@@ -7,7 +7,7 @@ same transaction checks the job's record.
 from lamplit.core.refusals import WorkEnded
 from lamplit.core.work import current_work
 from lamplit.storage.table import ConditionFailed, Table
-from lamplit.storage.writes import Check, Put, Write
+from lamplit.storage.writes import Check, Put, Write, key_of
 
 
 def transact_while_held(table: Table, *writes: Write) -> None:
@@ -31,7 +31,7 @@ def write_while_held(table: Table, put: Put) -> None:
 
 def _note_change(write: Write) -> None:
     if work := current_work.get():
-        work.changes.add(write.item["sk"] if isinstance(write, Put) else write.sk)
+        work.changes.add(key_of(write))
 
 
 def _checks_of_the_hold() -> list[Check]:

@@ -10,8 +10,22 @@ from typing import Any
 from lamplit import aws, clock
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.settings import settings
-from lamplit.storage.expiry import is_blind_to_expiry, is_the_apps, removal, unless_expired
-from lamplit.storage.writes import FORMAT, Check, Delete, Item, Put, Update, Write, decode, encode, expressions, key
+from lamplit.storage import own_items
+from lamplit.storage.expiry import is_blind_to_expiry, removal, unless_expired
+from lamplit.storage.writes import (
+    FORMAT,
+    Check,
+    Delete,
+    Item,
+    Put,
+    Update,
+    Write,
+    decode,
+    encode,
+    expressions,
+    key,
+    key_of,
+)
 
 TRANSACTION_WRITES = 100
 TRANSACTION_BYTES = 3_000_000
@@ -61,12 +75,16 @@ class Table:
         return self._client or aws.client("dynamodb")
 
     def get(self, pk: str, sk: str) -> Item | None:
+        own_items.note_read(pk, sk)
         request = {"TableName": self.name, "ConsistentRead": True, **key(pk, sk)}
         return _live(self.client.get_item(**request).get("Item"))
 
     def get_many(self, keys: Iterable[tuple[str, str]]) -> list[Item]:
         """The items that exist among `(pk, sk)` pairs, in no set order."""
-        pending = [key(pk, sk)["Key"] for pk, sk in dict.fromkeys(keys)]
+        pending = []
+        for pk, sk in dict.fromkeys(keys):
+            own_items.note_read(pk, sk)
+            pending.append(key(pk, sk)["Key"])
         found: list[Item] = []
         attempt = 0
         while pending:
@@ -95,6 +113,7 @@ class Table:
         """
         if between and prefix:
             raise TypeError("Give prefix or between, not both.")
+        own_items.note_read(pk, None)
         first, last = between or ("", "")
         narrowed = (
             " AND #sk BETWEEN :first AND :last" if between else " AND begins_with(#sk, :prefix)" if prefix else ""
@@ -114,17 +133,21 @@ class Table:
 
     def write(self, write: Put | Update | Delete) -> Item | None:
         """Returns the item as an update left it, or as a delete found it."""
+        own_items.note_writes(write)
+        if isinstance(write, Update):  # It gives the item back.
+            own_items.note_read(write.pk, write.sk)
         try:
             return self._write(unless_expired(write))
         except ConditionFailed as failure:
             if not self._remove_expired([write], failure):
-                if failure.was_resent and is_the_apps(write):
+                if failure.was_resent and own_items.is_the_apps(key_of(write)[0]):
                     raise RuntimeError(_MAY_BE_APPLIED) from None
                 raise
         return self.write(write)
 
     def transact(self, *writes: Write) -> None:
         """All of the writes or none. At most 100, each to a different item."""
+        own_items.note_writes(*writes)
         items = [{_action(it): {"TableName": self.name, **unless_expired(it).request()}} for it in writes]
         try:
             self._send(self.client.transact_write_items, {"TransactItems": items})
@@ -209,5 +232,6 @@ def _live(stored: Mapping[str, Item] | None) -> Item | None:
     item = decode(stored)
     if item.get("format", FORMAT) > FORMAT:
         raise ConfigurationError(f"The table holds format {item['format']}, from a newer Lamplit. Upgrade this one.")
+    own_items.keep_out_of_logs(item)
     # As in DynamoDB itself, only a number expires an item.
     return None if type(expiry := item.get("expires_at")) is int and expiry <= clock.now() else item

@@ -141,7 +141,7 @@ class Values(Generic[Model]):
     def load(self, item: Item) -> Saved[Model]:
         if work := current_work.get():
             work.recently_read.append((item["sk"], JsonText(item["value"])))
-        _note_read(item["pk"], item["sk"])
+            work.note_read(item["pk"], item["sk"])
         return self._saved(item, self.codec.read(item["sk"], item["value"]))
 
     def load_all(self, items: Iterable[Item]) -> tuple[list[Saved[Model]], dict[str, str]]:
@@ -269,8 +269,6 @@ class Values(Generic[Model]):
         return self.filler.indexes.writes(at.owner, at.sk, before.get("entries"), after.get("entries"))
 
     def _item(self, at: Address, text: str, value: Model, version: int, fields: str | None) -> Item:
-        if (work := current_work.get()) and work.step:
-            work.values_written.add((at.pk, at.sk))
         now, text = clock.now(), self.codec.with_older_names(text)
         return {
             "pk": at.pk,
@@ -295,9 +293,8 @@ class Values(Generic[Model]):
 
 
 def _note_read(pk: str, sk: str) -> None:
-    """Also for a value that is not there yet, which may tell a job that it is at its start."""
-    if (work := current_work.get()) and work.step:
-        work.values_read.add((pk, sk))
+    if work := current_work.get():
+        work.note_read(pk, sk)
 
 
 def _raise_unless_own(current: Item | None, written: Item) -> None:

@@ -104,6 +104,10 @@ class Check:
 Write = Put | Update | Delete | Check
 
 
+def key_of(write: Write) -> tuple[str, str]:
+    return (write.item["pk"], write.item["sk"]) if isinstance(write, Put) else (write.pk, write.sk)
+
+
 def key(pk: str, sk: str) -> Item:
     return {"Key": encode({"pk": pk, "sk": sk})}
 
