@@ -22,6 +22,8 @@ from soak.trial import APP, STORE_FAULTS, Trial
 
 _KINDS: dict[Kind, int] = {"plain": 40, "file": 20, "large": 10, "flaky": 10, "paused": 10, "refused": 5, "slow": 5}
 _QUEUE_FAULTS = STORE_FAULTS | {Fault.DUPLICATED: 0.15, Fault.DELAYED: 0.05}
+# Users and jobs.
+SHORT_PLAN, _FULL_PLAN = (5, 80), (50, 2000)
 _SUBMITTERS = 8
 _BURST = LIMIT + 3
 _SECONDS_BETWEEN_KILLS = 2
@@ -44,7 +46,7 @@ class Order:
 
 def run(trial: Trial) -> None:
     deployment, ledger = trial.deploy(2 if trial.short else 4), Ledger(trial)
-    orders = _plan(trial, deployment, *((5, 80) if trial.short else (50, 2000)))
+    orders = _plan(trial, deployment, *(SHORT_PLAN if trial.short else _FULL_PLAN))
     trial.proxy.applied = ledger.note
     odds = {"dynamodb": STORE_FAULTS, "s3": STORE_FAULTS, "sqs": _QUEUE_FAULTS}
     trial.proxy.faults = {service: at_random(f"{trial.seed} {service}", odds[service]) for service in odds}

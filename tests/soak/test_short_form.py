@@ -28,6 +28,7 @@ def test_the_soak_notices_a_missing_guard(guard, finding, capsys):
 
 def test_the_soak_does_not_pass_when_it_sees_no_writes(monkeypatch, capsys):
     monkeypatch.setattr(Ledger, "note", lambda *_: None)
+    monkeypatch.setattr("soak.jobs.SHORT_PLAN", (1, 3))  # One job that is accepted would show it.
     assert main(["--short", "--only", "jobs"]) == 1
     assert "was never seen to end" in capsys.readouterr().out
 
