@@ -6,13 +6,14 @@ export PATH := $(CURDIR)/.tools/node/bin:$(PATH)
 # The tests start hundreds of processes, which would each compile the kit again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: dev test lint bench soak pins test-tools client-tools node browser
+.PHONY: dev test lint bench soak pins test-tools optimised-python client-tools node browser
 
 dev: .venv/local.stamp
 	@exec .venv/bin/lamplit dev $(ARGS)
 
+# The third process uses a core while another's test waits.
 test: test-tools
-	.venv/bin/pytest $(or $(ARGS),--numprocesses 2 --dist loadfile)
+	.venv/bin/pytest $(or $(ARGS),--numprocesses 3 --dist loadfile --no-loadscope-reorder)
 
 lint: .venv/dev.stamp node
 	.venv/bin/ruff check
@@ -46,7 +47,18 @@ $(UV):
 	@touch $@
 
 test-tools: .venv/dev.stamp node browser
-	$(MAKE) ui-tools stack-tools client-tools
+	$(MAKE) optimised-python ui-tools stack-tools client-tools
+
+# pyenv builds Python without optimisations, which costs the tests a fifth more time. The packages in .venv stay.
+optimised-python: .venv/dev.stamp
+	@version=$$(.venv/bin/python -c '$(PRINT_VERSION_IF_SLOW)'); [ -z "$$version" ] || ! command -v micromamba >/dev/null || { \
+		echo "Moving .venv from pyenv's Python $$version to conda-forge's, which is quicker."; \
+		micromamba create --quiet --yes --prefix $(CURDIR)/.venv/python --channel conda-forge python=$$version \
+			&& $(UV) venv --quiet --allow-existing --no-project --python .venv/python .venv \
+			|| echo "That failed, so the tests run on pyenv's."; }
+
+PRINT_VERSION_IF_SLOW := import sys, sysconfig as s; "pyenv" in sys.base_prefix and not sys.abiflags \
+	and "--enable-optimizations" not in s.get_config_var("CONFIG_ARGS") and print(s.get_python_version())
 
 client-tools: .tools/clients/installed.stamp $(foreach suite,clients conformance,tests/$(suite)/node_modules/.package-lock.json)
 

@@ -15,6 +15,15 @@ os.environ.update(AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.dev
 # At the default of 700, the collector spends much of a run on objects that last until its end.
 gc.set_threshold(50_000)
 
+SLOWEST_FIRST = ["soak", "deployed", "released", "install", "browser", "local", "jobs"]
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """So that no process is still on a long file when the others have finished."""
+    places = {folder: place for place, folder in enumerate(SLOWEST_FIRST)}
+    items.sort(key=lambda item: places.get(item.path.parent.name, len(places)))
+
 
 @pytest.fixture(scope="session")
 def run_folder(tmp_path_factory, worker_id):
