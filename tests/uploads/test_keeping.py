@@ -2,10 +2,11 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated
 
 import pytest
 from botocore.client import BaseClient
-from pydantic import BaseModel
+from pydantic import BaseModel, PlainSerializer, WrapSerializer
 
 from lamplit import EVERYONE, App, Job, Upload, aws
 from lamplit.aws import bucket
@@ -139,6 +140,35 @@ def test_a_key_that_spells_a_reference_gives_no_access_and_ends_nobodys_upload(s
     assert code(forged) == "unknown_upload"
     eve.call("save", paper={})
     assert ada.call("read", file=file).text == "mine"
+
+
+@pytest.mark.parametrize(
+    ("serializer", "is_saved"),
+    [
+        (PlainSerializer(lambda file: file.id), False),
+        (PlainSerializer(lambda file: file.model_dump() | {"url": file.link()}), False),
+        (WrapSerializer(lambda file, write: write(file) | {"url": file.link()}), True),
+    ],
+)
+def test_a_value_whose_serializer_would_lose_its_file_is_refused(serve, serializer, is_saved):
+    class Paper(BaseModel):
+        file: Annotated[Upload, serializer]
+
+    app = App("papers")
+    papers = app.collection("papers", Paper)
+
+    @app.tool()
+    def save(file: Upload) -> None:
+        papers.put("k", Paper(file=file))
+
+    @app.tool()
+    def read() -> list[str]:
+        return [saved.value.file.read().decode() for saved in papers.list()]
+
+    client = serve(app)
+    assert code(client.call("save", file=client.upload(b"kept", "a"))) == (None if is_saved else "invalid_value")
+    sweep_after(client, 2 * DAY)
+    assert client.call("read").data["result"] == ["kept"] * is_saved
 
 
 def test_a_file_whose_value_was_deleted_behind_the_collections_back_goes_within_a_month(ada, local_stack):

@@ -93,9 +93,10 @@ class _CollectionFiles:
         return has_an_upload(self.model)
 
     def check(self, value: BaseModel) -> None:
-        from lamplit.files.uploads.upload import check_uploads_in
+        from lamplit.files.uploads.upload import check_each_is_kept, check_uploads_in
 
         check_uploads_in(value)
+        check_each_is_kept(value)
 
     def check_references(self, value: BaseModel, text: str) -> None:
         from lamplit.files.uploads.upload import check_other_references

@@ -160,6 +160,17 @@ def check_uploads_in(value: object) -> None:
         upload._adopt(records[upload.id])
 
 
+def check_each_is_kept(value: BaseModel) -> None:
+    """The app's own serializer can write an `Upload` so that it reads back, but without the key that keeps its file."""
+    upload_ids = {upload.id for upload in _uploads_in(value)}
+    if upload_ids and upload_ids - referred_to_in(value.model_dump_json(round_trip=True, warnings=False)):
+        raise Refusal(
+            f"Not saved: {type(value).__name__} leaves out or rewrites an Upload in its JSON, so the file would not be "
+            "kept. Give the serializer mode='wrap', and only add to what its handler returns.",
+            "invalid_value",
+        )
+
+
 def check_other_references(value: object, text: str) -> None:
     """A dict in `value` can spell a reference in its JSON, which would keep and share the file as an `Upload` does."""
     check_ids(referred_to_in(text) - {upload.id for upload in _uploads_in(value)}, Store(Table()).for_the_caller)
