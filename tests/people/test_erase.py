@@ -66,10 +66,11 @@ def test_kinds_of_item_that_it_has_never_heard_of_go_too_and_so_do_expired_ones(
         table.write(Put(item))
     others = everything(local_stack)
     table.write(Put({"pk": f"keyring#{person.key}#crm", "sk": "grant"}))
+    table.write(Put({"pk": f"shared#{person.key}", "sk": "with me"}))
     table.write(Put({"pk": f"collection#{person.key}#no longer declared", "sk": "a", "value": "{}"}))
     table.write(Put({"pk": f"view#{person.key}#1", "sk": "board", "expires_at": int(clock.now()) - 1}))
 
-    assert person.erase() == {"keyring": 1, "collection": 1, "view": 1}
+    assert person.erase() == {"keyring": 1, "app-shared": 1, "collection": 1, "view": 1}
     assert everything(local_stack) == others
 
 

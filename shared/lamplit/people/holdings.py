@@ -56,7 +56,8 @@ class Holdings:
         for item in self._read("scan", expressions(values, FilterExpression=_THEIRS_OR_CHANGED_BY_THEM)):
             kind, *others = item["pk"].split("#")
             if others[:1] == [self.user.key] or (kind in (UPLOAD, SUBSCRIBERS) and item.get("owner") == self.user.key):
-                yield kind, _of_a_known_format(item)
+                # An app's own partition may have that name too.
+                yield f"app-{kind}" if kind == SHARED else kind, _of_a_known_format(item)
             elif kind == "collection" and item.get("changed_by") == self.user.subject:
                 yield SHARED, _of_a_known_format(item)
 
