@@ -2,6 +2,7 @@
 
 import contextvars
 import threading
+from base64 import b64encode
 
 import httpx2
 import pytest
@@ -132,22 +133,28 @@ def test_a_shared_client_does_not_send_one_users_session_cookie_for_another(serv
         assert ada.call("as_nobody").text == "Unauthorized"
 
 
-def test_a_cookie_still_goes_back_with_the_token_that_earned_it_and_other_cookies_go_as_ever(serve):
+@pytest.mark.parametrize(
+    "carrying",
+    [
+        lambda token: {"headers": {"authorization": f"Bearer {token}"}},
+        lambda token: {"headers": {"authorization": f'Token token="{token}"'}},
+        lambda token: {"headers": {"x-access-token": token}},
+        lambda token: {"params": {"access_token": token}},
+        lambda token: {"headers": {"authorization": f"Basic {b64encode(f'oauth2:{token}'.encode()).decode()}"}},
+    ],
+    ids=["bearer", "parameter", "own header", "query", "password"],
+)
+def test_a_cookie_goes_back_only_with_the_token_that_earned_it_and_other_cookies_go_as_ever(serve, carrying):
     def service(request):
-        return httpx2.Response(200, text=request.headers.get("cookie", ""), headers={"set-cookie": "session=1"})
-
-    def twice(**first):
-        api = httpx2.Client(transport=httpx2.MockTransport(service), base_url="https://crm.example")
-        api.get("/", headers=first)
-        return api
+        return httpx2.Response(200, text=request.headers.get("cookie", "none"), headers={"set-cookie": "session=1"})
 
     app, crm = declare("https://crm.example")
-
-    @app.tool()
-    def cookies() -> str:
-        users = {"authorization": f"Bearer {crm.token()}"}
-        return f"{twice(**users).get('/', headers=users).text} {twice(authorization='Bearer own').get('/').text}"
-
+    api, other = (httpx2.Client(transport=httpx2.MockTransport(service), base_url="https://crm.example") for _ in "ab")
+    app.add_tool(lambda: api.get("/", **carrying(crm.token())).text, name="as_the_user")
+    app.add_tool(lambda own: crm.token() and other.get("/", **carrying(own)).text, name="as_the_app")
     ada = serve(app, instances=1)
-    ada.connect("crm", token="t0ken")
-    assert ada.call("cookies").text == "session=1 session=1"
+    bob = ada.as_user("bob")
+    ada.connect("crm", token="a+d/a="), bob.connect("crm", token="b+o/b=")
+
+    assert [each.call("as_the_user").text for each in (ada, ada, bob)] == ["none", "session=1", "none"]
+    assert [ada.call("as_the_app", own=own).text for own in ("first", "second")] == ["none", "session=1"]
