@@ -134,6 +134,17 @@ def test_a_deploy_that_tightens_an_event_applies_to_subscriptions_that_exist(ser
     assert not is_told_anything_more(deployed, waiting)
 
 
+def test_a_worker_with_older_and_looser_guards_tells_only_those_whom_an_event_was_for(serve, ana, subscribe):
+    older = serve(make_app(approvers=()), instances=1)
+    clerk, approver = (
+        subscribe(older.as_user(name, groups=[name], claims={"org_id": "acme"}), "flagged")
+        for name in ("clerks", "approvers")
+    )
+    emit(ana, "flagged")
+    older.jobs.run()
+    assert (cents(clerk), cents(approver)) == ([], [1])
+
+
 def test_a_user_is_told_how_each_of_their_own_jobs_ended(ana, ben, subscribe):
     payer = ana.as_user("ana", groups=["payers"], claims={"org_id": "acme"})
     subscriber, colleague = subscribe(payer, "job.finished"), subscribe(ben, "job.finished")

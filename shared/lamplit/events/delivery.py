@@ -98,7 +98,7 @@ class Round:
         return is_wanted and self._may_see(subscription)
 
     def _may_see(self, subscription: Subscription) -> bool:
-        """By today's guards, because a deploy may have tightened them."""
+        """Also by today's guards, because a deploy may have tightened them."""
         with acting_as(subscription.terms.user), suppress(Refusal):
             self._event.check_access(self._occurrence)
             return True

@@ -41,6 +41,9 @@ class Occurrence(BaseModel, defer_build=True):
     name: str
     at: float
     audience: str
+    scopes: list[str]
+    groups: list[str]
+    """With `scopes`, the guards of the code that emitted it. The worker may be older, and have looser ones."""
     data: dict[str, Any]
     filterable: dict[str, Any]
 
@@ -100,6 +103,7 @@ class Event(Generic[Model]):
         """Raises `Refusal` unless the caller may see it."""
         if self.audience_of_caller() != occurrence.audience:
             raise Refusal("This happened in another team.", "forbidden")
+        Access(occurrence.scopes, occurrence.groups).check()
 
     def audience_of_caller(self) -> str:
         """Raises `Refusal` if they may not subscribe."""
@@ -121,6 +125,8 @@ class Event(Generic[Model]):
             name=self.name,
             at=clock.now(),
             audience=audience,
+            scopes=list(self.scopes),
+            groups=list(self.groups),
             data=data,
             filterable=filterable.model_dump(mode="json", by_alias=True),
         )
