@@ -102,6 +102,28 @@ def test_a_job_that_runs_again_repeats_no_event_and_loses_none(ana, subscribe):
     assert (cents(subscriber), len(subscriber.attempts)) == ([1, 1, 2, 3], 4)
 
 
+def test_a_set_in_another_order_is_a_repeat_and_a_list_is_not(serve, subscribe):
+    class Draw(BaseModel):
+        pools: list[set[int]]
+        ranking: list[int]
+
+    app = App("draws")
+    drawn = app.event("drawn", Draw)
+    runs = iter([([0, 8], [1, 2]), ([8, 0], [1, 2]), ([0, 8], [2, 1])])  # 0 and 8 stay in the order of insertion.
+
+    @app.job()
+    def draw(job: Job):
+        for pool, ranking in runs:
+            drawn.emit(Draw(pools=[pool], ranking=ranking))
+            job.continue_later()
+
+    client = serve(app, instances=1)
+    subscriber = subscribe(client, "drawn")
+    client.call("draw")
+    client.jobs.finish()
+    assert sorted(each["ranking"] for each in subscriber.received) == [[1, 2], [2, 1]]
+
+
 def test_a_job_that_keeps_its_progress_in_a_value_loses_no_event_either(serve, subscribe):
     class Amount(BaseModel):
         cents: int

@@ -24,6 +24,7 @@ from lamplit.events.subscriptions import digest
 from lamplit.server.access import Access
 from lamplit.server.schemas import portable
 from lamplit.storage.codec import Model
+from lamplit.storage.round_trip import parts_of
 
 MAX_BYTES = 100_000
 """An event is kept in its delivery job's record, where JSON can take twice its size."""
@@ -116,10 +117,13 @@ class Event(Generic[Model]):
         # By the declared model, so that the further fields of a subclass stay at home.
         data = from_json(self.model.__pydantic_serializer__.to_json(value, by_alias=True))
         filterable = self._filters.model_construct(**{name: getattr(value, name) for name in self.filters})
-        if key is None and (work := current_work.get()):
+        if key is None and (work := current_work.get()) and work.step:
             # The value counts, because a later run may have other things to tell at the same place.
             # So does the lap: where an event may be new, it is better sent twice than lost.
-            key = work.repeatable_id(f"event#{self.name}#{digest(data)}{work.lap_here() or ''}")
+            by_name = from_json(self.model.__pydantic_serializer__.to_json(value, by_alias=False))
+            key = work.repeatable_id(
+                f"event#{self.name}#{digest(_with_sets_sorted(by_name, value))}{work.lap_here() or ''}"
+            )
         occurrence = Occurrence(
             id=secrets.token_hex(16) if key is None else digest(self.name, audience, key),
             name=self.name,
@@ -175,3 +179,12 @@ class Event(Generic[Model]):
             optional = Field(None, alias=field.serialization_alias, description=field.description)
             fields[name] = (field.rebuild_annotation() | None, optional)
         return create_model("Filters", __config__=ConfigDict(extra="forbid"), **fields)
+
+
+def _with_sets_sorted(as_json: object, value: object) -> object:
+    """A set has another order in each process, and a job's next run may be in another."""
+    if isinstance(value, set | frozenset) and isinstance(as_json, list):
+        return sorted(as_json, key=digest)
+    if (parts := parts_of(value)) and (written := parts_of(as_json)):
+        return {name: _with_sets_sorted(part, parts.get(name)) for name, part in written.items()}
+    return as_json
