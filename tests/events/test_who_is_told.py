@@ -179,6 +179,17 @@ def test_whoever_subscribes_to_a_job_that_has_just_ended_is_told_so_and_nobody_e
     assert [len(each.attempts) for each in (late, to_all, stranger, to_a_failure)] == [1, 1, 0, 0]
 
 
+def test_so_is_a_client_that_subscribes_to_it_anew(ana, subscribe):
+    payer = ana.as_user("ana", groups=["payers"])
+    job = payer.call("pay").data["id"]
+    payer.jobs.finish()
+    subscriber = subscribe(payer, "job.finished", id=job)
+    subscriber.unsubscribe()
+    subscriber.refresh()
+    payer.jobs.finish()
+    assert len(subscriber.attempts) == 1
+
+
 def test_subscriptions_that_have_expired_do_not_slow_the_end_of_each_job(ana, subscribe):
     payer = ana.as_user("ana", groups=["payers"], claims={"org_id": "acme"})
     subscriber = subscribe(payer, "job.finished")

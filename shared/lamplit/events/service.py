@@ -72,7 +72,7 @@ class Events:
 
         return Subscribing(self._table, self.network, self._team_claims)
 
-    def _publish(self, occurrence: Occurrence, after: Key | None = None, only: Key | None = None) -> None:
+    def _publish(self, occurrence: Occurrence, after: Key | None = None, only: Subscription | None = None) -> None:
         """A private event's job is its user's, so that an erase takes it too."""
         user = current_user()
         self._jobs.kit.start(
@@ -80,9 +80,9 @@ class Events:
             {
                 "occurrence": occurrence.model_dump(mode="json"),
                 "after": after and list(after),
-                "only": only and list(only),
+                "only": only and list(only.key),
             },
-            once=f"{occurrence.id}#{after}#{only}",
+            once=f"{occurrence.id}#{after}#{only and (only.key, only.terms.since)}",
             caller=Caller(user) if user and user.key == occurrence.audience else None,
             tenant=user.key if user else occurrence.audience,
         )
@@ -125,7 +125,7 @@ class Events:
         except Refusal:
             return
         if job.finished:
-            for_it_alone = job_finished(self._jobs, partial(self._publish, only=subscription.key))
+            for_it_alone = job_finished(self._jobs, partial(self._publish, only=subscription))
             _emit_ending(for_it_alone, job.id, job.tool, STATUS[job.state])
 
 
