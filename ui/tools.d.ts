@@ -241,7 +241,7 @@ export type BegunUpload = {
 export type DeletedFilter = {
   /** False when there was no filter of that name. */
   deleted: boolean;
-  /** As it was, for an undo. */
+  /** A shared one, for an undo. */
   filter?: SavedFilter | null;
 };
 

@@ -26,20 +26,20 @@ def dev(data_dir):
         yield server
 
 
-def test_the_undo_of_a_delete_brings_back_the_filter_as_it_was_last_saved(board, other):
-    board.open().save_filter("Mine")
+def test_the_undo_of_a_delete_brings_back_a_shared_filter_as_it_was_last_saved(board, other):
+    board.open().save_filter("Ours", shared=True)
     delete = board.filters.get_by_role("button", name="Delete")
     expect(delete).to_be_visible()
     region = other.open().names.first.inner_text()
     other.select(region)
-    other.save_filter("Mine")
+    other.save_filter("Ours", shared=True)
     other.button("Replace").click()
-    expect(other.button("Mine")).to_have_attribute("title", region)
+    expect(other.button("Ours (shared)")).to_have_attribute("title", region)
 
     delete.click()
     board.button("Undo").click()
 
-    expect(board.button("Mine")).to_have_attribute("title", region)
+    expect(board.button("Ours (shared)")).to_have_attribute("title", region)
 
 
 def test_a_new_currency_is_shown_as_such_and_an_undo_that_is_asked_again_still_ends(board, data_dir):

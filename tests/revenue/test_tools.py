@@ -198,8 +198,9 @@ def test_a_filter_sets_its_view_and_a_named_one_is_kept_for_that_user_alone(year
     assert client.call("list-saved-filters").data["filters"] == [{"name": "Mine", "region": None}]
     assert client.as_user("bob").call("delete-saved-filter", name="Mine").data == {"deleted": False}
     assert len(client.call("list-saved-filters").data["filters"]) == 1
-    deleted = client.call("delete-saved-filter", name="MINE").data
-    assert deleted == {"deleted": True, "filter": {"name": "Mine", "region": None}}
+    with client.aws_calls() as calls:
+        assert client.call("delete-saved-filter", name="MINE").data == {"deleted": True}
+    assert len(calls) == 1
     assert client.call("list-saved-filters").data == {"filters": [], "next_cursor": None}
 
 

@@ -63,14 +63,15 @@ class Filters:
                 raise Refusal(f"There is already a filter named “{taken.value.name}”.", "name_taken")
             version = taken.version if taken else 0
 
-    def delete(self, name: str, *, shared: bool) -> SavedFilter | None:
-        """Returns what was deleted, which may be newer than what the caller had listed."""
-        filters, key = self._team if shared else self._own, _key_prefix() + fold(name)
-        if (saved := filters.get(key)) is None:
-            return None
-        if shared:
-            _check_not_locked(saved)
-        return saved.value if filters.delete(key, saved.version) else None
+    def delete(self, name: str, *, shared: bool) -> DeletedFilter:
+        key = _key_prefix() + fold(name)
+        if not shared:
+            return DeletedFilter(deleted=self._own.delete(key))
+        if (saved := self._team.get(key)) is None:
+            return DeletedFilter(deleted=False)
+        _check_not_locked(saved)
+        # A colleague may have replaced it since the caller listed it, and an undo must bring that back.
+        return DeletedFilter(deleted=self._team.delete(key, saved.version), filter=saved.value)
 
 
 def register_filters(app: App[Any]) -> None:
@@ -109,8 +110,7 @@ def register_filters(app: App[Any]) -> None:
     @app.tool(name="delete-saved-filter", title="Delete a saved filter", visibility=["app"], annotations=REPLACES)
     def delete_saved_filter(name: FilterName, shared: Shared = False) -> DeletedFilter:
         """Delete a saved filter."""
-        deleted = filters.delete(name, shared=shared)
-        return DeletedFilter(deleted=deleted is not None, filter=deleted)
+        return filters.delete(name, shared=shared)
 
 
 def _key_prefix() -> str:

@@ -131,4 +131,4 @@ class AppliedFilter(BaseModel):
 
 class DeletedFilter(BaseModel):
     deleted: bool = Field(description="False when there was no filter of that name.")
-    filter: SavedFilter | None = Field(default=None, exclude_if=not_, description="As it was, for an undo.")
+    filter: SavedFilter | None = Field(default=None, exclude_if=not_, description="A shared one, for an undo.")
