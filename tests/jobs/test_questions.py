@@ -76,6 +76,24 @@ def test_a_wrong_answer_is_refused_and_the_question_stays_open(client, job_id, k
     assert open_keys(client.call("get_job", id=job_id).data) == ["approve", "code"]
 
 
+def test_a_misspelt_field_is_refused_where_a_default_would_take_its_place(app, serve):
+    class How(BaseModel):
+        dry_run: bool = False
+
+    @app.job(asks=True)
+    def purge(job: Job):
+        return job.ask("how", "How?", How).dry_run
+
+    client = serve(app)
+    job = client.call("purge").data
+    client.jobs.run()
+    refusal = client.call("answer_job", id=job["id"], key="how", answer={"dryRun": True})
+    assert (refusal.is_error, "dryRun" in refusal.text) == (True, True)
+    client.call("answer_job", id=job["id"], key="how", answer={"dry_run": True, "remark": "Thanks"})
+    client.jobs.run()
+    assert client.call("get_job", id=job["id"]).data["result"] is True
+
+
 def test_an_answer_can_be_repeated_but_not_changed_and_only_by_its_user(client, job_id):
     def answer(client, approved):
         return client.call("answer_job", id=job_id, key="approve", answer={"approved": approved})

@@ -310,3 +310,14 @@ def test_a_job_can_signal_another_until_the_moment_that_it_is_cancelled(app, ser
     client.call("release")
     client.jobs.run()
     assert client.call("get_job", id=waiting["id"]).data["status"] == status
+
+
+@pytest.mark.parametrize("again", [False, True])
+def test_a_second_wait_for_a_name_does_not_pass_off_the_first_payload_as_the_next(app, outcome, again):
+    @app.job()
+    def collect(job: Job):
+        app.jobs.signal(job.key, "part", 1)
+        return [job.wait_for("part"), job.wait_for("part", again=again)]
+
+    job = outcome("collect")
+    assert job["result"] == [1, 1] if again else "number the signals" in job.get("error", "")

@@ -73,6 +73,7 @@ class Job:
         self._work = work
         self._asked: dict[str, tuple[str, type[BaseModel]]] = {}
         self._timed_out: dict[str, int] = {}
+        self._received: set[str] = set()
         self._latest: list[Any] = [None]
         """The checkpoint, in a list that the log's filter shares."""
         record = lease.record
@@ -182,6 +183,11 @@ class Job:
                 f"the wait for {name!r} has already run out. A timeout counts from the first wait for its signal, so "
                 "give a longer one, and again=True, to wait on."
             )
+        if name in self._received and not again:
+            raise ConfigurationError(
+                f"the signal {name!r} has already been waited for, and would give the same payload. Keep that, or "
+                'number the signals that repeat, such as f"part-{number}".'
+            )
         contents = (mailbox := self._lease.mailbox).read()
         mailbox.take_back_slot(contents)
         self._lease.note_mailbox()
@@ -197,6 +203,7 @@ class Job:
         if timeout <= contents.longest_time_out(name):
             self._timed_out[name] = timeout
             raise signals.SignalTimeout(name)
+        self._received.add(name)
         self._work.hidden_from_logs.append(payload := contents.payload(name))
         return payload
 

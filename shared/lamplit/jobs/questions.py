@@ -50,7 +50,11 @@ def check_answers(job: Record, answers: Mapping[str, Answer]) -> None:
         raise Refusal(f"The answer is too long: all answers together can take {MAX_BYTES:,} bytes.", "too_large")
     for question in job.questions:
         if (answer := answers.get(question.key)) is not None:
-            for error in Draft202012Validator(question.schema).iter_errors(answer):
+            schema = question.schema
+            if schema.get("properties", {}).keys() - answer.keys():
+                # A misspelt name would be dropped, and the job would take that field's default for the user's word.
+                schema = {"additionalProperties": False} | schema
+            for error in Draft202012Validator(schema).iter_errors(answer):
                 problem = ": ".join([*map(str, error.path), error.message])
                 raise Refusal(
                     f"The answer to {question.key!r} does not fit its schema: {problem:.200}", "invalid_arguments"
