@@ -80,6 +80,32 @@ def test_a_lost_reply_or_a_repeated_key_takes_nothing_twice(app, signed_in):
     assert images.remaining() == 5
 
 
+def test_one_key_counts_in_each_period_that_has_a_quota_of_that_name(app, signed_in):
+    daily, monthly = app.quota("images", 10, per="day"), app.quota("images", 100, per="month")
+    for quota in (daily, monthly):
+        quota.spend(key="order-1")
+    assert (daily.remaining(), monthly.remaining()) == (9, 99)
+
+
+@pytest.mark.parametrize("lists_in_every_run", [False, True])
+def test_a_job_that_listed_before_its_checkpoint_pays_once_after_it(app, serve, lists_in_every_run):
+    images, scenes, polls = app.quota("images", 100, per="month"), app.collection("scenes", Approval), []
+    app.add_tool(lambda: 100 - images.remaining(), name="spent")
+
+    @app.job()
+    def render(job: Job):
+        if job.checkpoint is None or lists_in_every_run:
+            job.save(len(scenes.list()))
+        images.spend(1)
+        polls.append(job.id)
+        return len(polls) < 3 and job.continue_later()
+
+    client = serve(app)
+    client.call("render")
+    client.jobs.finish()
+    assert (len(polls), client.call("spent").text) == (3, "1")
+
+
 def test_a_job_pays_once_for_each_thing_however_often_it_runs(app, serve):
     images, faults = app.quota("images", 100, per="month"), {0, 2}
     app.add_tool(lambda: 100 - images.remaining(), name="spent")

@@ -12,13 +12,13 @@ from pydantic_core import to_json
 
 from lamplit import clock
 from lamplit.core.errors import ConfigurationError
-from lamplit.core.work import Work
 from lamplit.jobs import payloads, questions, signals, transitions
 from lamplit.jobs.config import DAY, MAX_PERIOD, require_positive
 from lamplit.jobs.record import Question, storable
 
 if TYPE_CHECKING:
     from lamplit.jobs.lease import Lease
+    from lamplit.jobs.leased_work import LeasedWork
 
 Form = TypeVar("Form", bound=BaseModel)
 UNCHANGED: Any = object()
@@ -68,7 +68,7 @@ class Job:
     a question or a wait. `checkpoint` and `key` let it pick up where it was.
     """
 
-    def __init__(self, lease: "Lease", work: Work, lifespan: Any, folder: Path) -> None:
+    def __init__(self, lease: "Lease", work: "LeasedWork", lifespan: Any, folder: Path) -> None:
         self._lease = lease
         self._work = work
         self._asked: dict[str, tuple[str, type[BaseModel]]] = {}
@@ -76,6 +76,7 @@ class Job:
         self._received: set[str] = set()
         self._latest: list[Any] = [None]
         """The checkpoint, in a list that the log's filter shares."""
+        self._step = ""
         record = lease.record
         self.id = record.id
         self.user = record.user
@@ -104,7 +105,7 @@ class Job:
     def checkpoint(self) -> Any:
         """The JSON value that was last saved, or None."""
         # What the body does next depends on it. So a quota takes its next spend for a new one if it has changed.
-        self._work.step = self._step
+        self._work.go_on_from(self._step)
         return self._latest[0]
 
     @property
@@ -134,8 +135,11 @@ class Job:
             raise ConfigurationError(f"in the job's checkpoint, {error}. Save None or text in its place.") from None
         except payloads.Withheld as error:
             raise ConfigurationError(f"a checkpoint is stored as JSON, which {error}.") from None
+        step_before = self._step
         self._take_checkpoint(as_json)
         self._work.step = self._step
+        if self._step != step_before:
+            self._work.note_new_checkpoint()
         self._lease.note_warnings(self._work.warnings or ())  # A later run will not repeat what led to them.
         self._lease.save(None if checkpoint is None else payloads.store(self.id, text))
         self._stop_if_cancelled()

@@ -90,6 +90,10 @@ class Lease:
             with self._lock:
                 self.unwritten["has_mailbox"] = True
 
+    def note_listings(self, listings: dict[str, tuple[str, str]]) -> None:
+        with self._lock:
+            self.unwritten["listings"] = listings
+
     def note_warnings(self, warnings: Iterable[str]) -> None:
         """Beside those of earlier runs."""
         with self._lock:

@@ -138,6 +138,8 @@ class Record:
     warning: str | None = None
     """From any of its runs. It becomes the message of a job that succeeds."""
     checkpoint: Payload | None = None
+    listings: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """What the job had listed when it made that checkpoint. See `Work.note_listing`."""
     questions: tuple[Question, ...] = ()
     answers: dict[str, Answer] = field(default_factory=dict)
     answered: dict[str, str] = field(default_factory=dict)

@@ -21,8 +21,9 @@ from lamplit.jobs.config import has_sign_in
 from lamplit.jobs.job import Ask, AwaitSignal, ContinueLater, Interruption, Job, Retry, Stopped
 from lamplit.jobs.job_type import JobType
 from lamplit.jobs.lease import Lease
+from lamplit.jobs.leased_work import LeasedWork
 from lamplit.jobs.service import Jobs
-from lamplit.jobs.store import Transition, still_held
+from lamplit.jobs.store import Transition
 from lamplit.server.errors import for_the_caller
 from lamplit.server.lifespan import Lifespan
 from lamplit.server.sdk import apps_own_state
@@ -41,28 +42,6 @@ class Runner(Protocol):
         """The result of `action()`, inside the app's lifespan, or `Overdue`."""
 
 
-class _LeasedWork(Work):
-    """It is over as soon as the job is no longer this worker's."""
-
-    def __init__(self, lease: Lease, seconds: float) -> None:
-        super().__init__(seconds)
-        self._lease = lease
-        self._first_checkpoint = lease.record.checkpoint
-        self.fence = still_held(lease.record)
-        self.laps = lease.record.laps
-
-    @property
-    def is_a_lap(self) -> bool:
-        return self.has_changed_what_it_read and self._lease.record.checkpoint == self._first_checkpoint
-
-    def cut_off(self) -> None:
-        super().cut_off()
-        self._lease.stop.set()
-
-    def is_over(self) -> bool:
-        return super().is_over() or not self._lease.is_good()
-
-
 class Run:
     def __init__(self, job_type: JobType, jobs: Jobs, lease: Lease, lifespan: Lifespan) -> None:
         self._type = job_type
@@ -74,7 +53,7 @@ class Run:
 
     def perform(self, runner: Runner, seconds: float) -> None:
         seconds = min(seconds, self._type.timeout)
-        work = _LeasedWork(self._lease, seconds)
+        work = LeasedWork(self._lease, seconds)
         work.caller = self._record.caller()
         work.warnings = None if self._record.is_kits else []  # Nobody reads the message of one of the kit's jobs.
         work.hidden_from_logs.append(self._record.answers)
@@ -94,7 +73,7 @@ class Run:
             self._lease.note_warnings(work.warnings or ())
             self._lease.end(outcome)
 
-    async def _call_body(self, work: Work, folder: Path) -> Any:
+    async def _call_body(self, work: LeasedWork, folder: Path) -> Any:
         job = Job(self._lease, work, apps_own_state(self._lifespan.state), folder)
         stored = payloads.load(self._record.arguments)
         work.hidden_from_logs.append(list(stored.values()))
@@ -121,7 +100,7 @@ class Run:
         value, file = results.store(self._record, None if self._record.is_kits else result)
         return partial(transitions.succeed, result=value, file=file)
 
-    def _meaning_of(self, ending: BaseException, work: _LeasedWork) -> Transition:
+    def _meaning_of(self, ending: BaseException, work: LeasedWork) -> Transition:
         limit = self._config.max_continuations
         match ending:
             case BaseExceptionGroup():  # From a task group, where the first exception ends the others.

@@ -230,7 +230,7 @@ def _finish(job: Record, state: State, error: str | None = None) -> Record:
         return job
     now = clock.now()
     job = replace(job, state=state, error=storable(error), expires_at=math.ceil(now + job.keep))
-    job = replace(job, awaited=None, is_parked=False)
+    job = replace(job, awaited=None, is_parked=False, listings={})
     job = replace(job, arguments=None, questions=(), answers={}, answered={}, progress=None, message=None)
     return replace(job, user=None) if job.checkpoint is None else _cleanup_turn(job)
 

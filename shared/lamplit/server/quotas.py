@@ -119,7 +119,7 @@ class Quota:
             key = work.repeatable_id(f"{self._KIND}#{self.name}#{amount}")
         if key is None:
             return []
-        digest = hashlib.sha256(json.dumps([self._KIND, self.name, key, amount]).encode()).hexdigest()[:32]
+        digest = hashlib.sha256(json.dumps([self._KIND, self.name, self.per, key, amount]).encode()).hexdigest()[:32]
         expires_at = int(clock.now() + _RECEIPTS_KEPT.total_seconds())
         receipt = {"pk": self.key()[0], "sk": f"receipt#{digest}", "expires_at": expires_at}
         return [Put(receipt | {"laps": (work and work.laps) or None}, ABSENT)]
