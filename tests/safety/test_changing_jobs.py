@@ -208,6 +208,39 @@ def test_a_default_factory_gives_the_same_value_on_every_run(app, serve):
     assert [(order.cents, order.key.get_secret_value()) for order in first[0]] == [(500, "hush"), (200, "hush")]
 
 
+def test_so_does_one_that_a_deploy_added_and_a_rollback_may_take_it_away(serve):
+    old, new, batches = App("jobs"), App("jobs"), []
+    old.job(name="ship")(lambda: "shipped")
+
+    @new.job()
+    def ship(batch: Annotated[UUID, Field(default_factory=uuid4)], job: Job):
+        batches.append(batch)
+        job.continue_later(0 if len(batches) < 3 else 60)
+
+    client = serve(old)
+    job = client.call("ship").data
+    serve(new).jobs.run()
+    assert batches == [batches[0]] * 3
+    client.jobs.finish()
+    assert look(client, job).get("result") == "shipped"
+
+
+def test_what_a_validator_makes_from_a_default_agrees_with_it(across):
+    class Export(BaseModel):
+        name: str
+        id: UUID = Field(default_factory=uuid4, alias="exportId")
+
+        @model_validator(mode="after")
+        def with_a_name_of_its_own(self):
+            self.name = f"{self.id}-{self.name}"
+            return self
+
+    def export(it: Export):
+        return [it.name.removeprefix(str(it.id)), sorted(it.model_fields_set)]
+
+    assert across(export, export, it={"name": "sales"})["result"] == ["-sales", ["name"]]
+
+
 class NewUser(BaseModel):
     password: SecretStr = Field(default_factory=lambda: SecretStr(uuid4().hex))
 

@@ -49,6 +49,11 @@ class ArgumentObject(NamedTuple):
         aliased = (name for name, it in fields.items() if key in (*_names_of(name, it), it.serialization_alias))
         return key if key in fields else next(aliased, key)
 
+    def key_for(self, name: str) -> object:
+        """The key under which this field would be sent."""
+        field = type(self.value).model_fields[name] if isinstance(self.value, BaseModel) else None
+        return (field and _names_of(name, field)[-1]) or name
+
     def type_of(self, name: str) -> Any:
         owner = type(self.value)
         return owner.model_fields[name].annotation if issubclass(owner, BaseModel) else get_type_hints(owner)[name]

@@ -8,10 +8,13 @@ import copy
 import dataclasses
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from mcp.server.mcpserver.utilities.func_metadata import func_metadata
-from pydantic import PydanticUserError, RootModel, SecretStr, TypeAdapter, ValidationError
+from pydantic import BaseModel, PydanticUserError, RootModel, SecretStr, TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json, to_jsonable_python
 
 from lamplit.core.errors import ConfigurationError
@@ -78,9 +81,13 @@ class Arguments:
             ) from None
         return to_json(stored)
 
-    def unpack(self, stored: dict[str, Any]) -> dict[str, Any]:
-        """The body's keyword arguments. Refuses unless they are all that was given, with the meaning that it had."""
-        return dict(zip(self._names, self._restore(stored).model_dump_one_level().values(), strict=True))
+    def unpack(self, stored: dict[str, Any], store_again: Callable[[bytes], None]) -> dict[str, Any]:
+        """The body's keyword arguments. Refuses unless they are all that was given, with the meaning that it had.
+
+        If a deploy has added a default, `store_again` gets the arguments with it, so that later runs get the same.
+        """
+        values = self._restore(stored, store_again).model_dump_one_level().values()
+        return dict(zip(self._names, values, strict=True))
 
     def _require_the_same_again(self, defaults: Mapping[Path, Any], stored: dict[str, Any]) -> None:
         try:
@@ -94,7 +101,7 @@ class Arguments:
                 "JSON or is inside a set cannot be stored. Make that value inside the job, or use a list for the set."
             ) from None
 
-    def _restore(self, stored: dict[str, Any]) -> Any:
+    def _restore(self, stored: dict[str, Any], store_again: Callable[[bytes], None] = lambda _: None) -> Any:
         sent = self._parse(as_sent(stored))
         noted = stored.get(_AT_SUBMISSION, {"defaults": {}, "ignored": []})  # The first stored format has none.
         try:
@@ -105,9 +112,42 @@ class Arguments:
         ignored, ignored_before = self._ignored(sent, validated), {*map(tuple, noted["ignored"])}
         if lost := [(*each.path, key) for each, key in ignored if (each.place, key) not in ignored_before]:
             raise InvalidArguments(lost)
-        for each in objects_in(sent, validated):
-            _apply_defaults(each, noted["defaults"].get(each.place, {}))
-        return validated
+        objects, replaced, added = list(objects_in(sent, validated)), list[_Key](), dict(noted.get("added", {}))
+        for each in objects:
+            recorded, since = noted["defaults"].get(each.place, {}), added.get(each.place, {})
+            replaced += _apply_defaults(each, recorded)
+            for key, default in since.items():
+                with suppress(InvalidArguments):  # The job was not given it, so a rollback may take it away again.
+                    replaced += _apply_defaults(each, {key: default})
+            if new := set(each.defaulted_fields).difference(map(each.field_named, [*recorded, *since])):
+                added[each.place] = since | {name: _json_of(getattr(each.value, name)) for name in new}
+        if added != noted.get("added", {}):
+            store_again(to_json(stored | {_AT_SUBMISSION: noted | {"added": added}}))
+        inside_objects = [(each, name) for each, name in replaced if each.path]
+        return (inside_objects and self._validated_on(inside_objects, objects)) or validated
+
+    def _validated_on(self, replaced: list[_Key], objects: list[ArgumentObject]) -> Any:
+        """Validators saw other defaults, and may have made values from them. So they run again, as if these were sent.
+
+        None if that does not give the same objects with the same defaults.
+        """
+        sent: Any = copy.deepcopy(objects[0].json)
+        for each, name in replaced:
+            reduce(getitem, each.path, sent)[each.key_for(name)] = _json_of(getattr(each.value, name))
+        try:
+            again = {it.path: it.value for it in objects_in(sent, self._validate(sent))}
+        except Exception:  # A default never had to pass its field's validators.
+            return None
+        if any(type(again.get(it.path)) is not type(it.value) for it in objects) or any(
+            first_change(getattr(it.value, name), getattr(again[it.path], name)) is not None for it, name in replaced
+        ):
+            return None
+        for each in objects:
+            for name in each.defaulted_fields:
+                object.__setattr__(again[each.path], name, getattr(each.value, name))
+            if isinstance(each.value, BaseModel):
+                again[each.path].model_fields_set.intersection_update(each.value.model_fields_set)
+        return again[()]
 
     def _validate(self, sent: dict[str, Any]) -> Any:
         return self._model.model_validate(copy.deepcopy(sent))  # A validator may change its input.
@@ -164,15 +204,16 @@ def _json_of(default: Any) -> Any:
         return _NOT_JSON
 
 
-def _apply_defaults(each: ArgumentObject, recorded: Mapping[str, Any]) -> None:
-    """A default is set as it is: it never went through the field's validators."""
+def _apply_defaults(each: ArgumentObject, recorded: Mapping[str, Any]) -> list[_Key]:
+    """Returns the fields that it replaced. A default is set as it is: it never went through the field's validators."""
     defaults = {each.field_named(key): default for key, default in recorded.items()}
     fields = set(each.defaulted_fields)
     if gone := defaults.keys() - fields - each.keys.keys():
         raise InvalidArguments([(*each.path, name) for name in gone])
-    for name in defaults.keys() & fields:
-        if _json_of(getattr(each.value, name)) != defaults[name]:
-            object.__setattr__(each.value, name, _restored(each, name, defaults[name]))
+    changed = [name for name in defaults.keys() & fields if _json_of(getattr(each.value, name)) != defaults[name]]
+    for name in changed:
+        object.__setattr__(each.value, name, _restored(each, name, defaults[name]))
+    return [(each, name) for name in changed]
 
 
 def _restored(each: ArgumentObject, name: str, recorded: Any) -> Any:

@@ -84,6 +84,9 @@ class Lease:
             self.unwritten["checkpoint"] = checkpoint
             self._write(transitions.renew)
 
+    def save_arguments(self, arguments: Payload) -> None:
+        self._write(lambda job: replace(job, arguments=arguments))
+
     def note_mailbox(self) -> None:
         """So that the job's end drops its signals."""
         if not self.record.has_mailbox:

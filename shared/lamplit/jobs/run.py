@@ -78,10 +78,14 @@ class Run:
         stored = payloads.load(self._record.arguments)
         work.hidden_from_logs.append(list(stored.values()))
         self._check_access()
-        arguments = self._type.arguments.unpack(stored)
+        arguments = self._type.arguments.unpack(stored, self._store_arguments)
         for prepare in self._before_run:
             prepare(arguments)
         return await call(partial(self._type.body(job), **arguments))
+
+    def _store_arguments(self, text: bytes) -> None:
+        if not self._record.is_kits:  # Theirs stay in the record, and an app's deploy cannot change them.
+            self._lease.save_arguments(payloads.store(self._record.id, text))
 
     def _check_access(self) -> None:
         """A deploy may have tightened it since the job was submitted."""
