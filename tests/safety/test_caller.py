@@ -3,7 +3,8 @@
 import asyncio
 import contextvars
 import threading
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from uuid import uuid4
 
 import pytest
@@ -11,7 +12,8 @@ from botocore.awsrequest import AWSHTTPConnection
 from mcp.server.auth.middleware.auth_context import get_access_token
 from starlette.responses import JSONResponse
 
-from lamplit import EVERYONE, App, Job, Retry, ToolError, aws, current_user
+from lamplit import EVERYONE, App, Job, Retry, ToolError, User, aws, current_user
+from lamplit.core.work import current_work
 from lamplit.storage import Put
 from tests.safety.support import PATIENCE, Note, attempt, look
 
@@ -262,6 +264,70 @@ def test_without_sign_in_a_cancelled_jobs_thread_cannot_undo_a_later_save_either
     client.call("work")
     client.jobs.run()
     assert client.call("read").text == "new"
+
+
+@pytest.mark.parametrize("pool", ["the loop's", "its own"])
+def test_nor_can_one_that_names_its_user(app, notes, serve, monkeypatch, pool):
+    monkeypatch.setattr("lamplit.jobs.lease.HEARTBEAT_SECONDS", PATIENCE)
+    ending = Future()
+
+    def save(user):
+        with app.acting_for(user):
+            notes.replace("key", Note(text="old"))
+
+    @app.job()
+    async def work(job: Job, user: User):
+        client.call("cancel_job", id=job.id)
+        client.call("save", text="new")
+        with ThreadPoolExecutor(1) as own:
+            threads = own if pool == "its own" else None
+            await asyncio.get_running_loop().run_in_executor(threads, attempt, ending, lambda: save(user))
+
+    client = serve(app)
+    client.call("work")
+    client.jobs.run()
+    assert ending.result(PATIENCE).code == ("no_caller" if pool == "its own" else "work_ended")
+    assert client.call("read").text == "new"
+
+
+def test_the_lifespans_thread_can_name_a_user(serve):
+    @asynccontextmanager
+    async def lifespan(_):
+        await asyncio.to_thread(welcome)
+        yield
+
+    def welcome():
+        with app.acting_for("ana"):
+            notes.replace("key", Note(text="welcome"))
+
+    app = App("early", lifespan=lifespan)
+    notes = app.collection("notes", Note)
+    app.add_tool(lambda: notes.get("key").value.text, name="read")
+    assert serve(app).as_user("ana").call("read").text == "welcome"
+
+
+def test_a_task_that_names_its_user_cannot_block_the_next_call_out(app, serve, release):
+    has_next_call, tasks = asyncio.Event(), []
+
+    async def block():
+        with app.acting_for("ana"):
+            await has_next_call.wait()
+            release.wait(PATIENCE)
+
+    @app.tool()
+    async def forget():
+        tasks.append(asyncio.create_task(block()))
+        await asyncio.sleep(0)
+
+    @app.tool()
+    async def innocent() -> str:
+        has_next_call.set()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        return "too late" if current_work.get().seconds_left <= 0 else "served"
+
+    client = serve(app, instances=1, timeout=6)
+    client.call("forget")
+    assert client.call("innocent").text == "served"
 
 
 def test_without_sign_in_a_jobs_thread_spends_once_over_all_its_runs(serve):

@@ -1,33 +1,28 @@
 """Acting for a user or a team that the app's own code names, where no token does."""
 
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import copy_context
 from typing import Any
 
 from lamplit.core.caller import Caller
 from lamplit.core.errors import ConfigurationError
+from lamplit.core.refusals import Refusal
 from lamplit.core.settings import settings
 from lamplit.core.sharing import Team
 from lamplit.core.user import User
-from lamplit.core.work import Work, current_work
+from lamplit.core.work import PartOfWork, Work, current_work, work_on_instances
 
 
-class _Block(Work):
-    """Part of other work, with a caller of its own. It ends with its `with` block, or sooner with that work."""
+class _Block(PartOfWork):
+    """It ends with its `with` block at the latest."""
 
-    def __init__(self, whole: Work, caller: Caller) -> None:
-        self._whole = whole
-        self.caller = caller
-        self.has_ended = False
+    def __init__(self, around: Work, caller: Caller) -> None:
+        super().__init__(around, caller)
         self._acts_for = (
             ("user", caller.user.key) if caller.user else ("team", repr(sorted(caller.team_claims.items())))
         )
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._whole, name)
-
-    def is_over(self) -> bool:
-        return self.has_ended or self._whole.is_over()
 
 
 @contextmanager
@@ -35,21 +30,32 @@ def acting_for(
     who: User | Team | str | None, claims: Mapping[str, Any] | None, groups: Iterable[str], scopes: Iterable[str]
 ) -> Iterator[None]:
     caller = _caller(who, dict(claims or {}), groups, scopes)
-    whole = current_work.get() or Work()
-    whole.refuse_if_over()
-    caller.server_url = whole.caller.server_url if whole.caller else settings().public_url
-    if whole.caller and whole.caller.user and caller.user and whole.caller.user.key == caller.user.key:
-        caller.verified_at = whole.caller.verified_at  # Naming a job's own user must not renew their rights.
-    with _Block(whole, caller):
+    around = current_work.get() or _work_of_its_own()
+    around.refuse_if_over()
+    first = around.whole.caller
+    caller.server_url = first.server_url if first else settings().public_url
+    if first and first.user and caller.user and first.user.key == caller.user.key:
+        caller.verified_at = first.verified_at  # Naming a job's own user must not renew their rights.
+    with _Block(around, caller):
         yield
+
+
+def _work_of_its_own() -> Work:
+    """For a script, a test or the lifespan. In a call's or a job's thread, nothing would end it."""
+    has_no_context = current_work not in copy_context() and threading.current_thread() is not threading.main_thread()
+    if has_no_context and work_on_instances:
+        raise Refusal(
+            "This thread cannot act for anyone, because nothing would stop it when its call or job ends. "
+            "Start it with asyncio.to_thread, anyio.to_thread.run_sync or contextvars.copy_context().run.",
+            "no_caller",
+        )
+    return Work()
 
 
 def acts_for_another_user() -> bool:
     """Whether the caller here is a user who did not make the call or start the job, and does not get its result."""
-    work = whole = current_work.get()
-    while isinstance(whole, _Block):
-        whole = whole._whole
-    here, first = (each and each.caller and each.caller.user for each in (work, whole))
+    work = current_work.get()
+    here, first = (each and each.caller and each.caller.user for each in (work, work and work.whole))
     return bool(here and not (first and here.key == first.key))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from lamplit.core.refusals import Refusal
 from lamplit.core.user import User
-from lamplit.core.work import Work, WorkInAThread, current_work
+from lamplit.core.work import PartOfWork, Work, current_work
 
 PUBLIC = "public"
 """The owner of everything that an app without sign-in stores."""
@@ -53,7 +53,7 @@ def current_caller() -> Caller:
 
 def current_user() -> User | None:
     """None without sign-in, and outside a call or a job. Raises `ToolError` once that call or job has ended."""
-    caller = current_caller() if isinstance(current_work.get(), WorkInAThread) else _caller_if_any()
+    caller = current_caller() if isinstance(current_work.get(), PartOfWork) else _caller_if_any()
     return caller.user if caller else None
 
 

@@ -14,7 +14,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 if TYPE_CHECKING:
     from lamplit.core.caller import Caller
@@ -85,6 +85,11 @@ class Work:
         current_work.reset(self._token)
 
     @property
+    def whole(self) -> Work:
+        """The call or run itself, also when this is only a part of it."""
+        return self
+
+    @property
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
 
@@ -141,18 +146,29 @@ class Work:
             raise WorkEnded
 
 
-class WorkInAThread(Work):
-    """For a thread that was started without its caller's context. It ends with that work, but is nobody's."""
+class PartOfWork(Work):
+    """It has a caller of its own, or none. It shares everything else with the work around it, and ends with that."""
 
-    def __init__(self, work: Work) -> None:
-        super().__init__()
-        self._work = work
+    def __init__(self, around: Work, caller: Caller | None) -> None:
+        self._around = around
+        self.caller = caller
+        self.has_ended = False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._around, name)
+
+    @property
+    def whole(self) -> Work:
+        return self._around.whole
 
     def is_over(self) -> bool:
-        return self._work.is_over()
+        return self.has_ended or self._around.is_over()
 
 
 current_work: ContextVar[Work | None] = ContextVar("lamplit.work", default=None)
+
+work_on_instances: set[Work] = set()
+"""What the process is doing as a Lambda function. A thread that was started without a context is doing it too."""
 
 
 @contextmanager

@@ -39,7 +39,7 @@ def interrupting(work: Work, *, supervising: asyncio.Task[Any]) -> Iterator[None
             work.was_cut_off = True
             raise Overdue
         # A signal's handler runs in the context of the task that it interrupts.
-        if is_blocking and (started_by := current_work.get()) and started_by.has_ended:
+        if is_blocking and (started_by := current_work.get()) and started_by.whole.has_ended:
             raise Overdue
 
     def set_timer() -> Any:

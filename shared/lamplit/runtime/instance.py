@@ -2,16 +2,16 @@
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from functools import partial
 from typing import Any, TypeVar
 
 import anyio.to_thread
 
-from lamplit.core.work import Overdue, Work
+from lamplit.core.work import Overdue, Work, work_on_instances
 from lamplit.runtime.alarm import interrupting
 from lamplit.server.background import Threads
 from lamplit.server.supervisor import Supervisor
@@ -66,7 +66,7 @@ class Instance:
         with self._one_at_a_time:
             loop, deadline = self._loop or self._start(), work.deadline
             task = loop.create_task(_then_stop(loop, supervised))
-            with interrupting(work, supervising=task):
+            with interrupting(work, supervising=task), _on_an_instance(work):
                 while not task.done():
                     with suppress(SystemExit):  # A background task's. asyncio lets it out of the loop.
                         loop.run_forever()
@@ -92,6 +92,15 @@ class Instance:
         self._threads.take_over(loop)
         self._anyio_threads = loop.run_until_complete(anyio_threads())
         return loop
+
+
+@contextmanager
+def _on_an_instance(work: Work) -> Iterator[None]:
+    work_on_instances.add(work)
+    try:
+        yield
+    finally:
+        work_on_instances.discard(work)
 
 
 async def _then_stop(loop: asyncio.AbstractEventLoop, action: Callable[[], Awaitable[T]]) -> T:

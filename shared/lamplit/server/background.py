@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import Context
 from typing import Any, TypeVar
 
-from lamplit.core.work import Work, WorkInAThread, current_work
+from lamplit.core.work import PartOfWork, Work, current_work
 from lamplit.telemetry import report_without_message
 
 T = TypeVar("T")
@@ -41,9 +41,9 @@ class Threads(ThreadPoolExecutor):
             return super().submit(fn, *args, **kwargs)
         context = Context()
         # Without sign-in there is nobody to mistake the thread for, so it is simply part of the work.
-        context.run(current_work.set, work if work.caller and work.caller.user is None else WorkInAThread(work))
+        context.run(current_work.set, work if work.caller and work.caller.user is None else PartOfWork(work, None))
         future = super().submit(context.run, fn, *args, **kwargs)
-        self._started_by[future] = work
+        self._started_by[future] = work.whole
         future.add_done_callback(self._started_by.pop)
         return future
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from mcp.server.lowlevel.server import Server
 
-from lamplit.core.work import Overdue
+from lamplit.core.work import Overdue, current_work
 from lamplit.telemetry import report_without_message
 
 
@@ -43,6 +43,7 @@ class Lifespan:
             await task
 
     async def _stay_inside(self, entered: asyncio.Future[asyncio.Event]) -> None:
+        current_work.set(None)  # This tells its threads from those that a call starts without a context.
         leaving = asyncio.Event()
         try:
             async with self._server.lifespan(self._server) as self.state:
