@@ -6,9 +6,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from lamplit import App
+from lamplit.core.work import current_work
 
 app = App("stuck", public=True)
 own_pool, connection = ThreadPoolExecutor(1), asyncio.Lock()
+left_behind, has_next_call = [], asyncio.Event()
 app.add_tool(lambda: os.getpid(), name="pid")
 app.job(name="worker_pid")(lambda: os.getpid())
 
@@ -44,6 +46,23 @@ async def keep_the_connection() -> None:
 async def use_the_connection() -> str:
     async with connection:
         return "served"
+
+
+@app.tool()
+async def leave_a_slow_task() -> None:
+    async def slow() -> None:
+        await has_next_call.wait()
+        current_work.get().shorten(0)  # As if its call had been long ago.
+        threading.Event().wait(1.1)  # Past the first alarm.
+
+    left_behind.append(asyncio.create_task(slow()))
+
+
+@app.tool()
+async def wait_for_that_task() -> str:
+    has_next_call.set()
+    await left_behind.pop()
+    return "finished"
 
 
 @app.tool()

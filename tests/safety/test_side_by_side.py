@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import httpx2
 import pytest
@@ -62,9 +63,11 @@ def test_uvicorns_access_log_does_not_get_a_links_secret(app, serve, caplog, mon
     assert not [line for line in caplog.messages if "the-secret" in line and "HTTP Request" not in line]
 
 
-def test_an_async_tool_that_blocks_for_ever_is_cut_off_and_the_server_goes_on(app, serve):
-    client, code = serve(app), "import sys, uvicorn; from tests.safety.stuck_app import app\n"
-    code += "uvicorn.run(app.asgi(timeout=0.5), fd=int(sys.argv[1]), log_level='warning')"
+@contextmanager
+def in_a_process(timeout):
+    """Only a main thread gets signals."""
+    code = "import sys, uvicorn; from tests.safety.stuck_app import app\n"
+    code += f"uvicorn.run(app.asgi(timeout={timeout}), fd=int(sys.argv[1]), log_level='warning')"
     with socket.create_server(("127.0.0.1", 0)) as listener:
         origin, fd = f"http://127.0.0.1:{listener.getsockname()[1]}", listener.fileno()
         environment = {name: value for name, value in os.environ.items() if not name.startswith("LAMPLIT_")}
@@ -73,7 +76,20 @@ def test_an_async_tool_that_blocks_for_ever_is_cut_off_and_the_server_goes_on(ap
             httpx2.Client(base_url=origin, trust_env=False, timeout=PATIENCE) as http,
         ):
             try:
-                assert "cut off" in text_of(http.request(**call(client, "block_the_loop")))
-                assert text_of(http.request(**call(client, "pid"))) == str(server.pid)
+                yield http, server.pid
             finally:
                 server.kill()
+
+
+def test_an_async_tool_that_blocks_for_ever_is_cut_off_and_the_server_goes_on(app, serve):
+    client = serve(app)
+    with in_a_process(timeout=0.5) as (http, pid):
+        assert "cut off" in text_of(http.request(**call(client, "block_the_loop")))
+        assert text_of(http.request(**call(client, "pid"))) == str(pid)
+
+
+def test_a_background_task_that_blocks_for_a_moment_is_left_to_finish(app, serve):
+    client = serve(app)
+    with in_a_process(timeout=PATIENCE) as (http, _):
+        http.request(**call(client, "leave_a_slow_task"))
+        assert text_of(http.request(**call(client, "wait_for_that_task"))) == "finished"

@@ -58,7 +58,7 @@ class AsgiApp:
         self._threads.take_over(asyncio.get_running_loop())
         prepare_for_calls(asyncio.get_running_loop())
         await self._supervisor.lifespan.enter()
-        with interrupting_overdue_calls(asyncio.get_running_loop()):
+        with interrupting_overdue_calls(asyncio.get_running_loop(), self._timeout):
             yield
         await self._supervisor.lifespan.leave()
 

@@ -12,22 +12,35 @@ _TICK_SECONDS = 0.5
 
 
 @contextmanager
-def interrupting_overdue_calls(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
-    """While the loop turns it keeps putting the alarm off, so a healthy process never gets the signal."""
+def interrupting_overdue_calls(loop: asyncio.AbstractEventLoop, timeout: float) -> Iterator[None]:
+    """While the loop turns it keeps putting the alarm off, so a healthy process never gets the signal.
+
+    A task that a call left behind may block for half of `timeout` at a time, so that other calls get the rest.
+    """
     has_signals = hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
     if not has_signals or signal.getsignal(signal.SIGALRM) != signal.SIG_DFL:  # The process is not only the kit's.
         yield
         return
 
+    blocked_for = 0.0
+
     def interrupt(*_: object) -> None:
+        nonlocal blocked_for
+        blocked_for += _TICK_SECONDS
         # A signal's handler runs in the context of the task that it interrupts.
-        work = current_work.get()
-        if work and asyncio.current_task(loop) and work.seconds_left + work.was_cut_off * work.grace < 0:
+        if not ((part := current_work.get()) and asyncio.current_task(loop)):
+            return
+        if (work := part.whole).has_ended:
+            if blocked_for >= timeout / 2:
+                raise Overdue
+        elif work.seconds_left + work.was_cut_off * work.grace < 0:
             work.cut_off()
             raise Overdue
 
     async def keep_putting_off() -> None:
+        nonlocal blocked_for
         while signal.getsignal(signal.SIGALRM) is interrupt:  # With no handler, the alarm would end the process.
+            blocked_for = 0
             signal.setitimer(signal.ITIMER_REAL, 2 * _TICK_SECONDS, _TICK_SECONDS)
             await asyncio.sleep(_TICK_SECONDS)
 
