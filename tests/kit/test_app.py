@@ -4,7 +4,7 @@ import subprocess
 import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NewType
 
 import anyio
 import pytest
@@ -12,6 +12,7 @@ import yaml
 from mcp import MCPError
 from mcp.server.mcpserver import Context, Resolve
 from pydantic import Field
+from typing_extensions import TypeAliasType
 
 from lamplit import App, ConfigurationError, User, current_user
 from lamplit.local.events import HttpRequest
@@ -133,6 +134,24 @@ def test_a_user_parameter_that_the_caller_could_supply_is_refused():
     for fn in (subclass, union, positional):
         with pytest.raises(ConfigurationError, match="'user' cannot be filled in"):
             App("strict").add_tool(fn)
+
+
+@pytest.mark.parametrize("make", [TypeAliasType, NewType])
+def test_another_name_for_user_is_filled_in_too(serve, make):
+    app, alias = App("aliases"), make("Me", User)
+
+    @app.tool()
+    def whoami(user: alias):
+        return user.subject
+
+    assert serve(app).as_user("bob").call("whoami", user={"issuer": "x", "subject": "alice"}).text == "bob"
+
+
+def test_a_resolver_that_the_sdk_would_take_for_an_argument_is_refused():
+    def pay(approved: TypeAliasType("Approved", Annotated[bool, Resolve(lambda: False)])): ...
+
+    with pytest.raises(ConfigurationError, match="a caller could send 'approved'"):
+        App("strict").add_tool(pay)
 
 
 def test_without_sign_in_there_is_no_user(serve):

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
@@ -79,7 +80,14 @@ def refuse_uninjected(fn: Callable[..., Any], instead: str) -> None:
 
 
 def _is_resolved(parameter: inspect.Parameter) -> bool:
-    return any(isinstance(note, Resolve) for note in _type_and_notes(parameter.annotation))
+    if any(isinstance(note, Resolve) for note in get_args(parameter.annotation)):
+        return True
+    if any(isinstance(note, Resolve) for note in _type_and_notes(parameter.annotation)):
+        raise ConfigurationError(
+            f"The SDK does not see a Resolve(...) inside a `type` alias, so a caller could send {parameter.name!r}. "
+            "Define the alias with a plain assignment."
+        )
+    return False
 
 
 def _provider(parameter: inspect.Parameter, providers: Providers) -> Callable[[], object] | None:
@@ -110,4 +118,11 @@ def _alias(parameter: inspect.Parameter) -> str | None:
 
 
 def _type_and_notes(annotation: Any) -> tuple[Any, ...]:
-    return get_args(annotation) if get_origin(annotation) is Annotated else (annotation,)
+    """A `type` statement's alias and a `NewType` count as what they stand for."""
+    if get_origin(annotation) is Annotated:
+        kind, *notes = get_args(annotation)
+        return (*_type_and_notes(kind), *notes)
+    with suppress(NameError):  # An alias is evaluated late, and may name what only type checkers import.
+        if meant := getattr(annotation, "__supertype__", None) or getattr(annotation, "__value__", None):
+            return _type_and_notes(meant)
+    return (annotation,)
