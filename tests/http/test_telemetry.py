@@ -3,6 +3,7 @@ import logging
 import subprocess
 import sys
 
+import httpx2
 import pytest
 from mcp import MCPError
 from mcp.server.auth.middleware.auth_context import get_access_token
@@ -170,3 +171,23 @@ def test_bad_arguments_and_refusals_are_explained_and_are_not_faults(serve, log,
     assert error["code"] == code
     assert words in error["message"]
     assert [line["Faults"] for line in log()] == [0]
+
+
+@pytest.mark.parametrize("sent", [["hush ana@example.com"], '["hush ana@example.com"]'], ids=["a list", "JSON text"])
+@pytest.mark.parametrize("place", ["query", "path", "words"])
+def test_an_argument_is_hidden_in_a_url_and_when_it_came_as_json_text(serve, log, sent, place):
+    app = App("crm")
+
+    @app.tool()
+    def find(names: list[str]):
+        [name] = names
+        quoted = {
+            "query": httpx2.URL("/find", params={"q": name}),
+            "path": httpx2.URL(f"/by/{name}"),
+            "words": name,
+        }
+        raise ValueError(f"Failed at {quoted[place]} today")
+
+    serve(app).call("find", names=sent)
+    assert "<hidden> today" in (traceback := log()[-1]["exception"])
+    assert "hush" not in traceback

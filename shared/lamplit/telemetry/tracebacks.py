@@ -3,6 +3,7 @@
 import re
 import traceback
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, quote, quote_plus
 
@@ -37,14 +38,24 @@ class JsonText:
 def traceback_without(private: object, error: BaseException) -> str:
     """`error`'s traceback, with secrets, and the strings and numbers anywhere in `private`, out of its messages."""
     private = [private, *map(credential, values_read.copy())]
-    spellings = {spelling.lower() for spelling in _spellings(private) if len(spelling) >= _SHORTEST}
-    parts = [part if _FRAME.match(part) else _hide(spellings, part) for part in traceback.format_exception(error)]
+    values = {value for value in _spellings(private) if len(value) >= _SHORTEST}
+    parts = traceback.format_exception(error)
+    if any(("%" in part or "+" in part) and not _FRAME.match(part) for part in parts):  # There can be many values.
+        values |= {escaped for value in values for escaped in _in_a_url(value[:_LONGEST])}
+    spellings = {value.lower() for value in values}
+    parts = [part if _FRAME.match(part) else _hide(spellings, part) for part in parts]
     return "".join(parts)[-MAX_LENGTH:].encode(errors="backslashreplace").decode().rstrip()
 
 
 def credential(value: str) -> list[str]:
     """The forms in which an error may quote a key or a token: whole, in a URL, or one line or field of it."""
-    return [value, quote(value, safe=""), quote_plus(value), *_PART_OF_A_CREDENTIAL.findall(value)]
+    return [value, *_in_a_url(value), *_PART_OF_A_CREDENTIAL.findall(value)]
+
+
+def _in_a_url(value: str) -> list[str]:
+    """An HTTP client's errors quote the URL. Its path and its query each escape other characters."""
+    text = value.encode(errors="replace")
+    return [quote_plus(text), *(quote(text, safe) for safe in ("", "/", "/:@!$&'()*+,;="))]
 
 
 def _hide(spellings: set[str], message: str) -> str:
@@ -70,6 +81,9 @@ def _spellings(value: object) -> Iterator[str]:
     match value:
         case str():
             yield from (value, repr(value)[1:-1])
+            if value.lstrip().startswith(("{", "[")):  # Some clients send a model or a list as JSON text.
+                with suppress(ValueError):
+                    yield from _spellings(from_json(value.encode(errors="replace")))
         case int() | float() if not isinstance(value, bool):
             yield str(value)
         case JsonText():
