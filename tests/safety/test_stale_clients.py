@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import pytest
+from mcp import MCPError
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
 from starlette.responses import JSONResponse
 from typing_extensions import TypedDict
@@ -14,6 +15,14 @@ from tests.safety.support import code_of
 
 class Options(BaseModel):
     simulate: bool = False
+
+
+class Open(Options):
+    model_config = ConfigDict(extra="allow")
+
+
+class Labelled(Options):
+    labels: Open | None = None
 
 
 @dataclass
@@ -56,20 +65,37 @@ def test_a_call_with_an_argument_that_a_deploy_took_away_does_not_run(app, serve
     ("annotation", "sent"),
     [
         (Options, {"dry_run": True}),
+        (list[Labelled], [{"labels": {"any": 1}}, {"dry_run": True}]),
         (Options | None, '{"dry_run": true}'),
         (PlainOptions, {"dry_run": True}),
         (DictOptions, {"dry_run": True}),
-        (list[Options], [{"simulate": None}, {"simulate": True, "id": 1}, {"dry_run": True}]),
+        (list[Options], [{"simulate": None}, {"simulate": True, "_id": None}, {"dry_run": True}]),
         (dict[str, Options], {"tmp": {"dry_run": True}}),
         (Annotated[Tagged | Other, Field(discriminator="kind")], {"kind": "purge", "dry_run": True}),
     ],
 )
-def test_nor_does_one_with_a_renamed_field(app, serve, annotation, sent):
+def test_nor_does_one_with_a_renamed_or_removed_field(app, serve, annotation, sent):
     @app.tool()
     def purge(options: annotation):
         return "purged"
 
     assert "does not take 'dry_run'" in serve(app).call("purge", options=sent).text
+
+
+@pytest.mark.parametrize("kind", ["tool", "job"])
+def test_nor_one_with_the_name_of_a_parameter_that_has_since_got_an_alias(app, serve, kind):
+    def purge(dry_run: Annotated[bool, Field(alias="dryRun")] = False): ...
+
+    getattr(app, kind)()(purge)
+    assert "does not take 'dry_run'" in serve(app).call("purge", dry_run=True).text
+
+
+def test_a_resource_is_not_read_on_its_defaults_when_its_query_was_renamed(app, serve):
+    app.resource("sales://total{?period}", name="total")(lambda period="all time": period)
+    client = serve(app)
+    assert client.read("sales://total?period=Q3&year=&_=1").text == "Q3"
+    with pytest.raises(MCPError, match="cannot have 'quarter'"):
+        client.read("sales://total?quarter=Q3")
 
 
 def test_an_old_name_that_the_code_still_reads_is_taken(app, serve):
@@ -92,16 +118,12 @@ def test_an_old_name_that_the_code_still_reads_is_taken(app, serve):
         {"wait_for_previous": True, "toolCallId": "call_1", "random_string": "x", "_trace": 1},
         {"folder": None, "options": {"dry_run": ""}},
         {"user": {"subject": "ben"}},
-        {"options": {"simulate": False, "id": 7}},
         {"labels": {"any": {"thing": 1}}, "open": {"anything": 1}},
     ],
-    ids=["a client's own", "blanks", "filled in", "a wider record", "open objects"],
+    ids=["a client's own", "blanks", "filled in", "open objects"],
 )
 @pytest.mark.parametrize("kind", ["tool", "job"])
 def test_what_cannot_change_the_calls_meaning_is_let_through(app, serve, kind, sent):
-    class Open(Options):
-        model_config = ConfigDict(extra="allow")
-
     def purge(user: User, options: Options | None = None, labels: dict[str, Any] | None = None, open: Open = Open()):  # noqa: B008
         return user.subject
 

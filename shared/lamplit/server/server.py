@@ -13,6 +13,7 @@ from mcp.server.request_state import RequestStateSecurity
 from mcp.shared.exceptions import MCPError
 from mcp_types import (
     CallToolResult,
+    CompletionArgument,
     GetPromptResult,
     InputRequiredResult,
     PromptReference,
@@ -27,7 +28,7 @@ from starlette.applications import Starlette
 
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.work import current_work
-from lamplit.server.access import Access, Guards
+from lamplit.server.access import Access, Guards, Kind
 from lamplit.server.errors import error_result, for_the_caller, prompt_error, protocol_error, resource_error
 from lamplit.server.injection import USER, inject, refuse_uninjected
 from lamplit.server.middleware import admit_anyone, explain_errors, only_while_traced
@@ -37,10 +38,12 @@ from lamplit.server.results import with_warning
 from lamplit.server.sdk import OpenTelemetryMiddleware, SdkServer
 from lamplit.server.serialised import reply_to
 from lamplit.server.tools import Result, ToolOptions, Tools
+from lamplit.server.unknown_arguments import refuse_unknown_query
 from lamplit.storage import Table
 from lamplit.telemetry import quieten_libraries
 
 F = TypeVar("F", bound=Callable[..., Any])
+Reference = PromptReference | ResourceTemplateReference
 
 
 class Server(SdkServer[LifespanResultT]):
@@ -135,7 +138,20 @@ class Server(SdkServer[LifespanResultT]):
 
     def completion(self) -> Callable[[F], F]:
         declare = super().completion()  # type: ignore[no-untyped-call]
-        return declaring(lambda fn: declare(_guarded_completion(inject(fn, USER), self._guards)))
+        return declaring(lambda fn: declare(_guarded_completion(inject(fn, USER), self._check_completion)))
+
+    def _check_completion(self, about: Reference, argument: str) -> None:
+        """It is guarded like what it completes. A handler may not look at that, so a made-up one needs every guard."""
+        arguments: dict[tuple[Kind, str], list[str]] = {}
+        for prompt in self.prompt_manager.list_prompts():
+            arguments["prompt", prompt.name] = [each.name for each in prompt.arguments or ()]
+        for template in self.resource_manager.list_templates():
+            arguments["resource", template.uri_template] = template.parsed_template.variable_names
+        named: tuple[Kind, str] = (
+            ("prompt", about.name) if isinstance(about, PromptReference) else ("resource", about.uri)
+        )
+        for each in [named] if argument in arguments.get(named, ()) else [named, *arguments]:
+            self._guards.check(*each)
 
     # Listing
 
@@ -186,6 +202,8 @@ class Server(SdkServer[LifespanResultT]):
     async def read_resource(
         self, uri: AnyUrl | str, context: Context[LifespanResultT, Any] | None = None
     ) -> Iterable[ReadResourceContents] | InputRequiredResult:
+        if "?" in str(uri) and all(str(uri) != each.uri for each in self.resource_manager.list_resources()):
+            refuse_unknown_query(str(uri), self.resource_manager.list_templates())
         try:
             return await super().read_resource(uri, context)
         except UnexpectedResourceError as error:
@@ -224,19 +242,13 @@ def declaring(declare: Callable[[Callable[..., Any]], object]) -> Callable[[F], 
     return decorator
 
 
-def _guarded_completion(complete: Callable[..., Any], guards: Guards) -> Callable[..., Any]:
-    """Completions are guarded like what they complete.
+def _guarded_completion(complete: Callable[..., Any], check: Callable[[Reference, str], None]) -> Callable[..., Any]:
+    """The SDK would log a completion's crash in a line of its own, and give the caller no request id."""
 
-    The SDK would log a completion's crash in a line of its own, and give the caller no request id.
-    """
-
-    async def guarded(about: PromptReference | ResourceTemplateReference, *args: Any) -> Any:
+    async def guarded(about: Reference, argument: CompletionArgument, *args: Any) -> Any:
         try:
-            if isinstance(about, PromptReference):
-                guards.check("prompt", about.name)
-            else:
-                guards.check("resource", about.uri)
-            return await complete(about, *args)
+            check(about, argument.name)
+            return await complete(about, argument, *args)
         except MCPError:
             raise
         except Exception as error:

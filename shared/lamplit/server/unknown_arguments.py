@@ -5,9 +5,12 @@ Assistants keep a tool's schema long after a deploy, and models misspell. The SD
 
 import copy
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
+from urllib.parse import parse_qsl
 
+from mcp.server.mcpserver.exceptions import ResourceNotFoundError
+from mcp.server.mcpserver.resources import ResourceTemplate
 from mcp.server.mcpserver.tools import Tool
 from pydantic import ValidationError
 
@@ -48,6 +51,15 @@ def refusal_of_unknown(tool: Tool, sent: dict[str, Any]) -> Refusal | None:
     )
 
 
+def refuse_unknown_query(uri: str, templates: Iterable[ResourceTemplate]) -> None:
+    """The same for a resource, which the first template that matches would serve on its defaults."""
+    matching = (each.parsed_template for each in templates if each.parsed_template.match(uri) is not None)
+    if (template := next(matching, None)) and (taken := template.query_variable_names):
+        for name, value in parse_qsl(uri.partition("#")[0].partition("?")[2]):
+            if name not in taken and not name.startswith("_") and not is_blank(value):
+                raise ResourceNotFoundError(f"Unknown resource: its query cannot have {name[:_MAX_NAME_LENGTH]!r}.")
+
+
 def _may_hold_objects(value: object) -> bool:
     return isinstance(value, dict | list) or (isinstance(value, str) and value.lstrip().startswith(("{", "[")))
 
@@ -55,21 +67,23 @@ def _may_hold_objects(value: object) -> bool:
 def _unlisted(tool: Tool, arguments: dict[str, Any]) -> Iterator[_Unlisted]:
     for holder, options in InputSchema(tool.parameters).objects_in(arguments):
         models = [each for each in options if each.get("type", "object") == "object"]
-        if not models or any("additionalProperties" in each or "properties" not in each for each in models):
+        if not models or any("properties" not in each for each in models):
             continue
         listed = list(dict.fromkeys(name for each in models for name in each["properties"]))
         if not (names := sorted(holder.keys() - listed)):
             continue
         # Inside the arguments, a whole record may be sent to a model that wants only part of it.
         is_wider = holder is not arguments and all(name in holder for name in listed)
+        is_open = is_wider or any("additionalProperties" in each for each in models)
         expected = _expected(tool, names) if holder is arguments else ()
         for name in names:
-            yield _Unlisted(name, holder, listed, is_wider or name in expected or is_blank(holder[name]))
+            yield _Unlisted(name, holder, listed, is_open or name in expected or is_blank(holder[name]))
 
 
 def _expected(tool: Tool, names: list[str]) -> set[str]:
     """Those that are not the caller's to choose. The server fills in a parameter that the schema lacks."""
-    filled_in = inspect.signature(inspect.unwrap(tool.fn)).parameters
+    # The schema also lacks the name of one that has an alias.
+    filled_in = inspect.signature(inspect.unwrap(tool.fn)).parameters.keys() - tool.fn_metadata.arg_model.model_fields
     return {name for name in names if name.startswith("_") or name in _ADDED_BY_CLIENTS or name in filled_in}
 
 
