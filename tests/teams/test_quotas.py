@@ -173,6 +173,28 @@ class Progress(BaseModel):
     done: int = 0
 
 
+@pytest.mark.parametrize("skips_what_is_done", [False, True])
+def test_a_job_that_asks_before_each_spend_is_not_let_off(app, serve, skips_what_is_done):
+    images, drawn = app.quota("images", 100, per="month"), set()
+    app.add_tool(lambda: 100 - images.remaining(), name="spent")
+
+    @app.job(asks=True)
+    def draw(job: Job):
+        for name in sorted({"a", "b"} - drawn) if skips_what_is_done else "ab":
+            job.ask(name, f"Draw {name}?", Approval)
+            images.spend()
+            drawn.add(name)
+
+    client = serve(app)
+    job = client.call("draw").data
+    for name in "ab":
+        client.jobs.run()
+        client.call("answer_job", id=job["id"], key=name, answer={})
+    client.jobs.run()
+    assert int(client.call("spent").text) == len(drawn)
+    assert ("key=" in client.call("get_job", id=job["id"]).data.get("error", "")) is skips_what_is_done
+
+
 class TestAJobThatKeepsItsProgressInAValue:
     @pytest.fixture
     def ending(self, app, serve):

@@ -63,6 +63,8 @@ class Work:
         """Which job this is and how far along, so that a quota knows what a later run repeats. None in a call."""
         self.laps = 0
         """How many of the job's runs changed a value that they had read, and continued with the same checkpoint."""
+        self.waits_passed: set[str] = set()
+        """Digests of the questions and signals that this run of a job got past since it last made a checkpoint."""
         self.changes: set[Key] = set()
         """Each value, item, job, signal and count that it has written. Running it again might repeat those."""
         self._reads: set[Key] = set()

@@ -170,6 +170,8 @@ class Job:
         if unanswered := [each for each in found.values() if isinstance(each, Question)]:
             questions.check_size(unanswered)
             self._pause(Ask(unanswered))
+        for key in asked:
+            self._work.note_passing(f"question#{key}")
         return found
 
     def wait_for(self, name: str, *, timeout: float = DAY, again: bool = False) -> Any:
@@ -208,6 +210,7 @@ class Job:
             self._timed_out[name] = timeout
             raise signals.SignalTimeout(name)
         self._received.add(name)
+        self._work.note_passing(f"signal#{name}")
         self._work.hidden_from_logs.append(payload := contents.payload(name))
         return payload
 

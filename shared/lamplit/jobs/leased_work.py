@@ -1,5 +1,7 @@
 """The work of one run of a job."""
 
+import hashlib
+
 from lamplit.core.work import Work
 from lamplit.jobs.lease import Lease
 from lamplit.jobs.store import still_held
@@ -19,7 +21,11 @@ class LeasedWork(Work):
     def is_a_lap(self) -> bool:
         return self.has_changed_what_it_read and self._lease.record.checkpoint == self._first_checkpoint
 
+    def note_passing(self, wait: str) -> None:
+        self.waits_passed.add(hashlib.sha256(wait.encode()).hexdigest()[:8])
+
     def note_new_checkpoint(self) -> None:
+        self.waits_passed.clear()
         self._lease.note_listings(dict(self._listings))
 
     def go_on_from(self, step: str) -> None:

@@ -11,7 +11,7 @@ from lamplit import clock
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import Refusal
 from lamplit.core.sharing import SharedBy, check_shared_by, owner_for
-from lamplit.core.work import current_work
+from lamplit.core.work import Work, current_work
 from lamplit.storage import ConditionFailed, Item, Put, Table, Update
 from lamplit.storage.fence import transact_while_held
 from lamplit.storage.writes import ABSENT
@@ -65,11 +65,10 @@ class Quota:
         except ConditionFailed as failure:
             if 1 not in failure.failed:
                 raise self.refusal(failure.current) from None
-            work, laps_then = current_work.get(), (failure.failed[1] or {}).get("laps", 0)
-            if key is None and work and laps_then < work.lap_here():
+            if key is None and (work := current_work.get()) and _may_have_moved_on(work, failure.failed[1] or {}):
                 raise ConfigurationError(
-                    f"this job keeps its progress in a stored value, so {self.name} cannot tell a new spend from one "
-                    "that an earlier run made. Pass key= to spend, such as the id of what it pays for."
+                    f"this job keeps its progress outside its checkpoint, so {self.name} cannot tell a new spend "
+                    "from one that an earlier run made. Pass key= to spend, such as the id of what it pays for."
                 ) from None
 
     def remaining(self) -> int:
@@ -122,7 +121,8 @@ class Quota:
         digest = hashlib.sha256(json.dumps([self._KIND, self.name, self.per, key, amount]).encode()).hexdigest()[:32]
         expires_at = int(clock.now() + _RECEIPTS_KEPT.total_seconds())
         receipt = {"pk": self.key()[0], "sk": f"receipt#{digest}", "expires_at": expires_at}
-        return [Put(receipt | {"laps": (work and work.laps) or None}, ABSENT)]
+        how_far = {"laps": work.laps or None, "passed": " ".join(work.waits_passed) or None} if work else {}
+        return [Put(receipt | how_far, ABSENT)]
 
 
 class RateLimit(Quota):
@@ -142,6 +142,12 @@ class RateLimit(Quota):
             self._table.transact(self.taking(amount))
         except ConditionFailed as failure:
             raise self.refusal(failure.current) from None
+
+
+def _may_have_moved_on(work: Work, receipt: Item) -> bool:
+    """A run that only repeats another can skip its questions, but does not get to the same place past other ones."""
+    then, now = set(receipt.get("passed", "").split()), work.waits_passed
+    return receipt.get("laps", 0) < work.lap_here() or bool(then - now and now - then)
 
 
 def _in_words(seconds: int) -> str:
