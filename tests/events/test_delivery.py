@@ -145,6 +145,28 @@ def test_a_job_that_keeps_its_progress_in_a_value_loses_no_event_either(serve, s
     assert cents(subscriber) == [1, 2, 2, 2]
 
 
+def test_nor_does_one_whose_checkpoint_comes_back_to_an_earlier_value(serve, subscribe):
+    class Health(BaseModel):
+        state: str
+
+    app, states = App("monitor"), ["up", "down", "up", "up", "down", "up"]
+    changed, texts = app.event("changed", Health), app.quota("texts", 10, per="month")
+    app.add_tool(lambda: texts.remaining(), name="remaining")
+
+    @app.job()
+    def watch(job: Job):
+        if (state := states.pop(0)) != job.checkpoint:
+            texts.spend()
+            changed.emit(Health(state=state))
+        return bool(states) and job.continue_later(0, state)
+
+    client = serve(app, instances=1)
+    subscriber = subscribe(client, "changed")
+    client.call("watch")
+    client.jobs.finish()
+    assert (len(subscriber.received), client.call("remaining").text) == (5, "5")
+
+
 def test_the_largest_event_arrives_and_a_larger_one_is_refused(ana, subscribe):
     subscriber = subscribe(ana, "private")
     emit(ana, "private", note='"' * 49_900)

@@ -86,7 +86,9 @@ class Job:
         """What the app's lifespan yielded."""
         self.folder = folder
         """An empty folder for this run. It is removed once a returned `File` has been stored."""
-        self._take_checkpoint(payloads.load(record.checkpoint))
+        self._checkpoint_round = record.checkpoint_round
+        checkpoint = payloads.load(record.checkpoint)
+        self._take_checkpoint(checkpoint, _digest(checkpoint))
         work.hidden_from_logs += [*self._latest, self._latest]
         work.step = record.key
 
@@ -136,12 +138,14 @@ class Job:
         except payloads.Withheld as error:
             raise ConfigurationError(f"a checkpoint is stored as JSON, which {error}.") from None
         step_before = self._step
-        self._take_checkpoint(as_json)
+        if (digest := _digest(as_json)) != self._digest:
+            self._checkpoint_round = self._lease.record.rounds
+        self._take_checkpoint(as_json, digest)
         self._work.step = self._step
         if self._step != step_before:
             self._work.note_new_checkpoint()
         self._lease.note_warnings(self._work.warnings or ())  # A later run will not repeat what led to them.
-        self._lease.save(None if checkpoint is None else payloads.store(self.id, text))
+        self._lease.save(None if checkpoint is None else payloads.store(self.id, text), self._checkpoint_round)
         self._stop_if_cancelled()
 
     def continue_later(self, seconds: float = 0, checkpoint: Any = UNCHANGED) -> NoReturn:
@@ -214,9 +218,9 @@ class Job:
         self._work.hidden_from_logs.append(payload := contents.payload(name))
         return payload
 
-    def _take_checkpoint(self, checkpoint: Any) -> None:
-        self._latest[0] = checkpoint
-        self._step = f"{self._lease.record.key}#{hashlib.sha256(to_json(checkpoint)).hexdigest()}"
+    def _take_checkpoint(self, checkpoint: Any, digest: str) -> None:
+        self._latest[0], self._digest = checkpoint, digest
+        self._step = f"{self._lease.record.key}#{digest}#{self._checkpoint_round}"
         self._work.recently_read.append(checkpoint)
 
     def _pause(self, pause: Interruption) -> NoReturn:
@@ -226,6 +230,10 @@ class Job:
     def _stop_if_cancelled(self) -> None:
         if self.cancelled:
             raise Stopped
+
+
+def _digest(checkpoint: Any) -> str:
+    return hashlib.sha256(to_json(checkpoint)).hexdigest()
 
 
 def _delay(seconds: float) -> float:

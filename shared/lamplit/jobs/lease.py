@@ -79,9 +79,9 @@ class Lease:
                 self._last_report = time.monotonic()
                 self._beat()
 
-    def save(self, checkpoint: Payload | None) -> None:
+    def save(self, checkpoint: Payload | None, checkpoint_round: int) -> None:
         with self._lock:
-            self.unwritten["checkpoint"] = checkpoint
+            self.unwritten |= {"checkpoint": checkpoint, "checkpoint_round": checkpoint_round}
             self._write(transitions.renew)
 
     def save_arguments(self, arguments: Payload) -> None:

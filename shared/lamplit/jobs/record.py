@@ -118,6 +118,8 @@ class Record:
     failures: int = 0
     """Passing faults in a row."""
     continuations: int = 0
+    rounds: int = 0
+    """Those of `continuations` that were by `continue_later`. After a question or a wait, the body repeats itself."""
     laps: int = 0
     """See `Work.laps`."""
 
@@ -140,6 +142,8 @@ class Record:
     checkpoint: Payload | None = None
     listings: dict[str, tuple[str, str]] = field(default_factory=dict)
     """What the job had listed when it made that checkpoint. See `Work.note_listing`."""
+    checkpoint_round: int = 0
+    """`rounds` when the checkpoint took its value. A job that comes back to an earlier value has still moved on."""
     questions: tuple[Question, ...] = ()
     answers: dict[str, Answer] = field(default_factory=dict)
     answered: dict[str, str] = field(default_factory=dict)

@@ -94,7 +94,7 @@ def retry(job: Record, reason: str, after: float | None = None) -> Record:
 
 
 def continue_later(job: Record, seconds: float, is_a_lap: bool = False) -> Record:
-    return _wait(_continued(replace(job, laps=job.laps + is_a_lap)), seconds)
+    return _wait(_continued(replace(job, rounds=job.rounds + 1, laps=job.laps + is_a_lap)), seconds)
 
 
 def ask(job: Record, questions: Sequence[Question], answer_within: float) -> Record:
