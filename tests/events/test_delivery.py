@@ -273,8 +273,11 @@ def test_waiting_for_its_turn_uses_up_none_of_an_events_tries(ana, subscribe, mo
     assert len(subscriber.attempts) == 3
 
 
-def test_an_event_outlasts_a_rollback_to_code_that_does_not_know_it(ana, serve, subscribe):
-    subscriber, rolled_back = subscribe(ana, "private"), serve(App("expenses", events=True), instances=1)
+@pytest.mark.parametrize("has_events", [True, False])
+def test_an_event_outlasts_a_rollback_to_code_that_does_not_know_it(ana, serve, subscribe, has_events):
+    older = App("expenses", events=has_events)
+    older.job(name="pay")(lambda: None)
+    subscriber, rolled_back = subscribe(ana, "private"), serve(older, instances=1)
     emit(ana, "private")
     for _ in range(12):
         rolled_back.jobs.run()
