@@ -171,8 +171,11 @@ def test_an_expiry_that_was_stored_as_text_hides_nothing(local_stack):
     assert table.write(Update("a", "a", "ADD #total :one", values={"one": 1}))["expires_at"] == "a"
 
 
-@pytest.mark.parametrize("in_a_transaction", [True, False])
-def test_a_counter_never_counts_twice_when_a_reply_is_lost(local_stack, monkeypatch, in_a_transaction):
+@pytest.mark.parametrize(
+    ("expression", "in_a_transaction"),
+    [("ADD #total :one", True), ("ADD #total :one", False), ("SET #total = #next, #next = :two", False)],
+)
+def test_a_counter_never_counts_twice_when_a_reply_is_lost(local_stack, monkeypatch, expression, in_a_transaction):
     from botocore.httpsession import URLLib3Session
 
     table, send, replies_to_lose = Table(), URLLib3Session.send, [1]
@@ -183,8 +186,9 @@ def test_a_counter_never_counts_twice_when_a_reply_is_lost(local_stack, monkeypa
             raise ReadTimeoutError(endpoint_url=request.url)
         return reply
 
+    table.write(Put({"pk": "visits", "sk": "all", "next": 1}))
     monkeypatch.setattr(URLLib3Session, "send", lose_a_reply)
-    add_one = Update("visits", "all", "ADD #total :one", values={"one": 1})
+    add_one = Update("visits", "all", expression, values={"one": 1, "two": 2})
     if in_a_transaction:
         table.transact(add_one)
     else:

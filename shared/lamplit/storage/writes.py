@@ -27,6 +27,7 @@ _NEW_EXPIRY = re.compile(
     r"(?<![\w:])#?expires_at\b\s*(?:=|(?=:))((?:\([^()]*\)|(?!\b(?i:SET|ADD|REMOVE|DELETE)\b)[^,()])*)"
 )
 _BUILDS_ON_THE_OLD_VALUE = re.compile(r"(?<![\w#:])(?i:ADD)\b|[+-]|\blist_append\b")
+_COPIES_AN_ATTRIBUTE = re.compile(r"(?<![\w#])(#?\w+)\s*=(?!\s*(?::|if_not_exists\s*\(\s*\1\s*,))")
 
 _FORMAT_IS_TAKEN = 'The attribute "format" holds the version of the stored format. Give yours another name.'
 _EXPIRY_IS_A_TIME = 'The attribute "expires_at" is when the item is deleted, as an int of epoch seconds.'
@@ -60,7 +61,7 @@ class Update:
     @property
     def is_repeatable(self) -> bool:
         """Whether applying it twice is the same as applying it once."""
-        return not _BUILDS_ON_THE_OLD_VALUE.search(self.expression)
+        return not (_BUILDS_ON_THE_OLD_VALUE.search(self.expression) or _COPIES_AN_ATTRIBUTE.search(self.expression))
 
     def request(self) -> Item:
         if _NAMES_THE_FORMAT.search(self.expression):
