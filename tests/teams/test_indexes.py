@@ -1,16 +1,17 @@
 import random
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 from enum import Enum, IntEnum, StrEnum
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 from uuid import UUID, uuid4
 from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pydantic import AfterValidator, AliasChoices, BaseModel, Field, StringConstraints, create_model
+from pydantic import AfterValidator, AliasChoices, BaseModel, Field, StringConstraints, create_model, model_validator
 
 from lamplit import App, ConfigurationError, ToolError, aws
 from lamplit.core.work import current_work
@@ -193,6 +194,46 @@ def usual_word(text):
     return SYNONYMS.get(text, text)
 
 
+@dataclass
+class Terms:
+    days: int
+
+
+def invoice(how, days):
+    """A model whose `due` is so many days after its `day`."""
+    span, terms = timedelta(days), Terms(days)
+
+    class Payment(BaseModel):
+        @property
+        def delay(self):
+            return timedelta(days)
+
+    wait = {
+        "timedelta": lambda it: span,
+        "settings": lambda it: timedelta(terms.days),
+        "class constant": lambda it: timedelta(it.DAYS),
+        "class method": lambda it: it.grace(),
+        "nested property": lambda it: it.payment.delay,
+    }[how]
+
+    class Invoice(BaseModel):
+        DAYS: ClassVar[int] = days
+        day: date
+        due: date | None = None
+        payment: Payment = Payment()
+
+        @classmethod
+        def grace(cls):
+            return timedelta(cls.DAYS)
+
+        @model_validator(mode="after")
+        def set_due(self):
+            self.due = self.day + wait(self)
+            return self
+
+    return Invoice
+
+
 class TestAnIndexOnExistingValues:
     @pytest.fixture(autouse=True)
     def existing(self, signed_in, monkeypatch):
@@ -298,6 +339,12 @@ class TestAnIndexOnExistingValues:
         for word in ("car", "taxi"):
             model = create_model("Noted", note=(Annotated[str, AfterValidator(rule({"cab": word}))], ""))
             assert keys(expenses({"by_note": ("note",)}, model), "by_note", word) == ["cab"]
+
+    @pytest.mark.parametrize("how", ["timedelta", "settings", "class constant", "class method", "nested property"])
+    def test_follows_what_a_validator_reaches_through_an_object(self, how):
+        for days in (30, 14):
+            values = expenses({"by_due": ("due",)}, invoice(how, days))
+            assert len(keys(values, "by_due", Expense().day + timedelta(days))) == 10
 
     def test_follows_an_alias_that_finds_its_field_under_an_older_name(self):
         expenses({}).put("old", Expense(note="taxi"))

@@ -17,6 +17,7 @@ from pydantic import BaseModel, ValidationError
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import Refusal, complaints
 from lamplit.storage.ingredients import ingredients_of
+from lamplit.storage.schemas import nodes_in
 from lamplit.storage.sort_keys import AFTER_SEPARATOR, FIRST_VALUE, SEPARATOR, SortableField, sortable
 from lamplit.storage.writes import Delete, Item, Put, Write
 
@@ -175,7 +176,9 @@ def _how_it_is_read(model: type[BaseModel], field: SortableField) -> object:
     notes = [*info.metadata, *_notes_in(info.annotation)]
     validators += [note.func for note in notes if hasattr(note, "func")]
     validators += [model.model_post_init] if model.__pydantic_post_init__ else []
-    code = [repr(ingredients_of(validator)) for validator in validators]
+    nodes = nodes_in(model.__pydantic_core_schema__)
+    classes = list(dict.fromkeys(node["cls"] for node in nodes if isinstance(node.get("cls"), type)))
+    code = [repr(ingredients_of(validator, classes)) for validator in validators]
     text_rules = [rule for note in notes for rule in _TEXT_RULES if getattr(note, rule, None)]
     text_rules += [rule for rule in _TEXT_RULES if model.model_config.get(f"str_{rule}")]
     return field.name, str(field.kind), sortable(info.default), code, text_rules, repr(info.validation_alias)

@@ -2,32 +2,40 @@
 
 import re
 import sys
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
+from datetime import timedelta
 from decimal import Decimal
 from enum import Enum
-from functools import partial
+from functools import cached_property, partial
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 
+from lamplit.storage.round_trip import has_fields
 
-def ingredients_of(validator: object) -> list[object]:
-    """Plain values that are the same in every process, which the `repr` of code or of a set is not."""
-    return list(_Reader(getattr(getattr(validator, "func", validator), "__module__", None)).read(validator))
+
+def ingredients_of(validator: object, classes: Sequence[type] = ()) -> list[object]:
+    """Plain values that are the same in every process, which the `repr` of code or of a set is not.
+
+    `classes` are those of the values that it is given, whose methods and constants it may use.
+    """
+    return list(_Reader(getattr(getattr(validator, "func", validator), "__module__", None), classes).read(validator))
 
 
 class _Reader:
-    def __init__(self, module: str | None) -> None:
+    def __init__(self, module: str | None, classes: Sequence[type]) -> None:
+        self._classes = classes
         self._package = (module or "").partition(".")[0]
-        self._seen: dict[int, object] = {}
+        self._seen: dict[object, object] = {}
 
     def read(self, part: object, names: Set[str] = frozenset()) -> Iterator[object]:
         """`names` are those in the code that uses `part`, and so the attributes that it may look up."""
-        if isinstance(part, str | bytes | int | float | Decimal | Enum | None):
+        # Dates are left out: one that is taken as the module loads differs between processes.
+        if isinstance(part, str | bytes | int | float | Decimal | Enum | timedelta | None):
             yield part
         elif isinstance(part, re.Pattern):
             yield from (part.pattern, part.flags)
         elif isinstance(part, Set):
             yield from sorted((each for member in part for each in self.read(member)), key=repr)
-        elif isinstance(part, tuple) or self._is_new(part):
+        elif isinstance(part, tuple) or self._is_new(part, names):
             if isinstance(part, FunctionType):
                 names = {*_names_in(part.__code__)}
             for each in self._parts_of(part, names):
@@ -45,17 +53,28 @@ class _Reader:
                 return [part.func, part.args, part.keywords]
             case MethodType():
                 owner = part.__self__ if isinstance(part.__self__, type) else type(part.__self__)
-                return [part.__func__, *self._attributes(owner, {*_names_in(part.__func__.__code__)})]
+                self._classes = list(dict.fromkeys([*self._classes, owner]))
+                return [part.__func__]
+            case classmethod() | staticmethod():
+                return [part.__func__]
+            case property():
+                return [part.fget]
+            case cached_property():
+                return [part.func]
             case FunctionType() if self._is_the_apps(part.__module__):
                 used = [part.__globals__.get(name) for name in sorted(names)]
+                used += [each for owner in self._classes for each in self._attributes(owner, names)]
                 return [part.__code__, part.__defaults__, part.__kwdefaults__, *_closure_of(part), *used]
             case ModuleType() | type():
                 return self._attributes(part, names)
+            case _ if has_fields(part) and self._is_the_apps(type(part).__module__):
+                return [type(part), *(getattr(part, "__dict__", {}).get(name) for name in sorted(names))]
         return [getattr(part, "__wrapped__", None) or getattr(part, "__name__", None)] if callable(part) else []
 
     def _attributes(self, owner: ModuleType | type, names: Set[str]) -> list[object]:
         spaces = [(it.__module__, it) for it in owner.__mro__] if isinstance(owner, type) else [(owner.__name__, owner)]
-        return [vars(it).get(name) for module, it in spaces if self._is_the_apps(module) for name in sorted(names)]
+        own = [vars(it) for module, it in spaces if self._is_the_apps(module)]
+        return [space[name] for space in own for name in sorted(names) if name in space]
 
     def _is_the_apps(self, module: str | None) -> bool:
         """A library's caches and counters differ between processes."""
@@ -63,9 +82,12 @@ class _Reader:
         is_a_lone_module = not hasattr(sys.modules.get(package), "__path__")
         return package not in sys.stdlib_module_names and (package == self._package or is_a_lone_module)
 
-    def _is_new(self, part: object) -> bool:
-        is_new = id(part) not in self._seen
-        self._seen[id(part)] = part
+    def _is_new(self, part: object, names: Set[str]) -> bool:
+        """Two functions may use different attributes of one object."""
+        is_read_by_name = isinstance(part, ModuleType | type) or has_fields(part)
+        visit = id(part), frozenset(names if is_read_by_name else ())
+        is_new = visit not in self._seen
+        self._seen[visit] = part
         return is_new
 
 
