@@ -1,5 +1,6 @@
 """Two versions of a model share one table, and neither loses what the other stored."""
 
+import copy
 import dataclasses
 import json
 from enum import StrEnum
@@ -10,7 +11,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from mcp import MCPError
-from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field, create_model, model_validator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    create_model,
+    model_validator,
+)
 from starlette.responses import JSONResponse
 
 from lamplit import EVERYONE, App, Job, aws
@@ -269,6 +279,33 @@ def test_a_renamed_field_can_be_read_and_edited_on_either_side_of_a_rollback(ver
             run(lambda values, key=key, change=change: values.update(key, change))
     assert new(lambda values: [saved.value.rows[0].number for saved in values.list()]) == [27, 27]
     assert old(lambda values: [saved.value.lines[0].count for saved in values.list()]) == [27, 27]
+
+
+def under_one_check(data):
+    if "item" in data:
+        data["product"], data["number"] = data.pop("item"), data.pop("count", 1)
+    return data
+
+
+def into_a_new_dict(data):
+    return {"product": data["item"], "number": data["count"]} if "item" in data else data
+
+
+@pytest.mark.parametrize("move", [under_one_check, into_a_new_dict, lambda data: under_one_check(copy.deepcopy(data))])
+def test_a_validator_can_rename_several_fields_at_once(version, move):
+    line = create_model("Line", product=str, number=int, __validators__={"move": model_validator(mode="before")(move)})
+    new = version(line)
+    new(lambda values: values.put("key", line(product="tea", number=5)))
+    version(OldLine)(lambda values: values.update("key", lambda it: OldLine(item=it.item, count=it.count + 1)))
+    assert new(lambda values: values.get("key").value) == line(product="tea", number=6)
+
+
+def test_a_renamed_field_that_older_code_clears_by_leaving_it_out_stays_cleared(version):
+    sparse = create_model("Sparse", title=(str, Field("", exclude_if=lambda title: not title)))
+    renamed = with_a_rename("alias", "title", heading=(str, ""))
+    version(renamed)(lambda values: values.put("key", renamed(heading="first")))
+    version(sparse)(lambda values: values.update("key", lambda _: sparse()))
+    assert version(renamed)(lambda values: values.get("key").value.heading) == ""
 
 
 def test_code_that_has_dropped_the_older_name_can_be_rolled_back_too(version):
@@ -594,6 +631,21 @@ def test_a_view_that_read_from_older_code_does_not_reset_newer_fields(deployed):
     assert saved.data["state"] == {"count": 1, "note": "keep"}
 
 
+@pytest.mark.parametrize("convert", [lambda items: items, sorted], ids=["renamed", "converted"])
+def test_a_page_from_before_a_deploy_cannot_overwrite_a_field_that_it_no_longer_sees(deployed, convert):
+    def move(data):
+        return data | {"rows": convert(data["items"])} if "items" in data else data
+
+    new = deployed(rows=(list[str], []), __validators__={"move": model_validator(mode="before")(move)})
+    view = {"viewUUID": str(uuid4())}
+    assert not new.call("save-view-state", **view, state={"count": 0, "items": ["a", "b"]}, version=0).is_error
+
+    read = new.call("get-view-state", **view, shape="").data
+    refused = new.call("save-view-state", **view, **read | {"state": read["state"] | {"items": ["c"]}})
+    assert new.call("get-view-state", **view).data["state"]["rows"] == ["a", "b"]
+    assert "Not saved: items is from an older version" in refused.text
+
+
 def test_a_route_that_meets_a_value_which_no_longer_fits_asks_for_a_retry_and_names_no_key(serve):
     def deploy(model):
         app = App("votes")
@@ -668,6 +720,25 @@ class TestAFieldThatWasAddedWithAFactory:
         lines = Annotated[list[NumberedLine], AfterValidator(lambda lines: sorted(lines, key=lambda it: it.item))]
         new = version(create_model("Sorted", lines=lines))
         assert new(lambda values: values.get("a").value) == new(lambda values: values.get("a").value)
+
+    def test_is_kept_in_an_object_that_a_validator_makes(self, version):
+        def as_line(line):
+            return {"item": line} if isinstance(line, str) else line
+
+        plain = create_model("Plain", lines=list[str], note=str)
+        version(plain)(lambda values: values.put("a", plain(lines=["tea"], note="fragile")))
+        new = version(create_model("Converted", lines=list[Annotated[NumberedLine, BeforeValidator(as_line)]]))
+        assert new(lambda values: values.get("a").value) == new(lambda values: values.get("a").value)
+        assert version(NewOrder)(lambda values: values.get("a").value.note) == "fragile"
+
+    def test_does_not_part_an_item_from_its_unknown_fields(self, version):
+        def rebuild(order):
+            return NumberedOrder(**order.model_dump())
+
+        new = version(NewOrder)
+        new(lambda values: values.put("key", ORDER))
+        version(NumberedOrder)(lambda values: values.update("key", rebuild))
+        assert new(lambda values: values.get("key").value) == ORDER
 
     def test_is_kept_for_more_values_than_one_transaction_takes(self, version, old):
         old(lambda values: [values.put(str(number), OldOrder()) for number in range(100)])

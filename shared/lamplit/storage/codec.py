@@ -15,9 +15,10 @@ from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import Refusal, complaints, dotted
 from lamplit.storage.attachments import reading_stored
 from lamplit.storage.made_up import fields_with_a_factory, fill_in
-from lamplit.storage.origins import Source, origins_in
+from lamplit.storage.origins import Source, note_origins, origins_in
 from lamplit.storage.renames import Renames
 from lamplit.storage.round_trip import first_change
+from lamplit.storage.schemas import nodes_in
 from lamplit.storage.unknown_fields import LEFT_OUT, Clues, Place, unknown_fields
 
 MAX_VALUE_BYTES = 350_000
@@ -118,14 +119,27 @@ class Codec(Generic[Model]):
         if not self._factory_fields:
             return None
         data = self._renames.under_one_name(from_json(stored), always_its_own=True)
-        if not fill_in(data, from_json(_dump(value)), self._factory_fields):
-            return None
-        text = _compact(self._renames.under_all_names(data))
-        return text if len(text.encode()) <= _MAX_MADE_UP_BYTES and self._reads_as(text, value) else None
+        if fill_in(data, from_json(_dump(value)), self._factory_fields):
+            text = _compact(self._renames.under_all_names(data))
+            if self._reads_as(text, value):
+                return text if len(text.encode()) <= _MAX_MADE_UP_BYTES else None
+        return self._converted(stored, value) if self._may_convert and not self._reads_as(stored, value) else None
+
+    def _converted(self, stored: str, value: Model) -> str | None:
+        """`value` as a write stores it. An object that a validator makes has no place in `stored` for its id."""
+        with suppress(Refusal):
+            text, copy = self.write(value)
+            note_origins(copy, stored, owner="")
+            return self.with_older_names(self.keeping_unknown_fields("", "", stored, text, copy))
+        return None
 
     @cached_property
     def _factory_fields(self) -> frozenset[str]:
         return frozenset(fields_with_a_factory(self._schema))
+
+    @cached_property
+    def _may_convert(self) -> bool:
+        return any(node["type"].startswith("function-") for node in nodes_in(self._schema))
 
     @cached_property
     def _renames(self) -> Renames:

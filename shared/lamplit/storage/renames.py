@@ -4,7 +4,7 @@ Such an object starts with a mark for each older name. Code that does not know a
 then those that it only keeps, that rename's mark first. So a name before the mark is one that the last writer saw.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -26,7 +26,7 @@ class Renames:
         self._definitions = {node["ref"]: node for node in nodes if "ref" in node}
         self._older: dict[int, list[str]] = {}
         for node in nodes:
-            for field, name in _older_names(node):
+            for field, name in [*_aliases(node), *_moved_names(node)]:
                 self._older.setdefault(id(field), []).append(name)
 
     def __bool__(self) -> bool:
@@ -45,6 +45,8 @@ class Renames:
         """An older name that stands alone is otherwise left for the model to convert, as its validator may expect."""
         for target, renamed in self._objects([self._schema], data):
             for names in renamed:
+                for name in names if _was_left_out(target, names) else ():
+                    target.pop(name, None)
                 present, values = [name for name in names if name in target], _as_last_written(target, names)
                 for name in names[1:]:
                     target.pop(_MARK + name, None)
@@ -98,26 +100,63 @@ def _as_last_written(target: dict[str, Any], names: Names) -> list[Any]:
     return values
 
 
-def _older_names(node: Schema) -> Iterator[tuple[Schema, str]]:
-    """Those in an `AliasChoices`, and those whose value a validator hands to a field as it is."""
+def _was_left_out(target: dict[str, Any], names: Names) -> bool:
+    """Whether code from before the rename has removed the field, as `exclude_if` does with one that is cleared."""
+    first = next((name for name in target if name in names or name.removeprefix(_MARK) in names[1:]), "")
+    return first.startswith(_MARK) and first.removeprefix(_MARK) not in target
+
+
+def names_read_besides_fields(schema: object) -> frozenset[str]:
+    """Those that an `AliasChoices` or a validator may take a field's value from, at every depth."""
+    nodes = list(nodes_in(schema))
+    aliases = [name for node in nodes for _, name in _aliases(node)]
+    return frozenset([*aliases, *(name for node in nodes for name in _names_in_validator(node))])
+
+
+def _aliases(node: Schema) -> Iterator[tuple[Schema, str]]:
     for name, field in fields_of(node).items():
         for path in field.get("validation_alias") or ():
             if isinstance(path, list) and len(path) == 1 and path[0] != name:
                 yield field, path[0]
+
+
+def _fields_behind_validator(node: Schema) -> Mapping[str, Schema]:
     inner = node
     while inner["type"] == "function-before":
         inner = inner["schema"]
-    if inner is node or not (fields := fields_of(inner)):
-        return
+    return {} if inner is node else fields_of(inner)
+
+
+def _names_in_validator(node: Schema) -> list[str]:
+    """The texts in a model's "before" validator that could be the names of fields that it had."""
+    if not (fields := _fields_behind_validator(node)):
+        return []
+    texts = (it for it in ingredients_of(node["function"]["function"]) if type(it) is str)
+    return list(dict.fromkeys(text for text in texts if text.isidentifier() and text not in fields))
+
+
+def _moved_names(node: Schema) -> Iterator[tuple[Schema, str]]:
+    """Those whose value a validator hands to a field as it is."""
+    fields, candidates = _fields_behind_validator(node), _names_in_validator(node)
+    moves = [move for name in candidates for move in _moves(node, [name])]
+    # It may move several once it has found one of them.
+    found = [older for _, older in moves]
+    moves += [move for name in candidates if found for move in _moves(node, [*found, name])]
+    return ((fields[name], older) for name, older in dict.fromkeys(moves) if name in fields and older in candidates)
+
+
+def _moves(node: Schema, names: list[str]) -> list[tuple[str, str]]:
+    """Tries the validator on an object with these names. Returns where each value ends up, and where it was."""
     validator, info = node["function"]["function"], [None] * (node["function"]["type"] == "with-info")
-    for older in dict.fromkeys(it for it in ingredients_of(validator) if type(it) is str and it.isidentifier()):
-        if older in fields:
-            continue
-        marker = object()
-        data = {older: marker}
-        with suppress(Exception):  # It does more with the value than pass it on, or needs other fields as well.
+    markers = {name: lambda: None for name in names}  # Unlike other objects, a function is its own deep copy.
+    data: dict[str, Any] = dict(markers)
+    with suppress(Exception):  # It does more with a value than pass it on.
+        try:
             data = dict(validator(data, *info))
-        yield from ((field, older) for name, field in fields.items() if data.get(name) is marker)
+        except KeyError as error:
+            if type(needed := error.args[0]) is str and needed not in names:
+                return _moves(node, [*names, needed])
+    return [(name, older) for name, value in data.items() for older in markers if value is markers[older]]
 
 
 def _item_schemas(kind: Schema, position: int) -> list[Schema]:

@@ -21,7 +21,7 @@ from lamplit.storage.indexes import has_entries
 from lamplit.storage.origins import has_origins, note_origins
 from lamplit.storage.table import ConditionFailed, Table, back_off
 from lamplit.storage.teams import listing
-from lamplit.storage.writes import ABSENT, LIVE, Delete, Item, Put, Update, Write
+from lamplit.storage.writes import ABSENT, LIVE, Delete, Item, Put, Write
 from lamplit.telemetry.tracebacks import JsonText
 
 _TRIES = 20
@@ -79,8 +79,8 @@ class Values(Generic[Model]):
         _note_read(at.pk, at.sk)
         if (item := self.table.get(at.pk, at.sk)) is None:
             return None
-        saved = self.load(item)
-        if (write := self._keeping_made_up(item, saved)) and (overtaken := made_up.store(self.table, [write])):
+        saved, completed = self._load(item)
+        if completed and (overtaken := made_up.store(self.table, [made_up.keeping(item, completed)])):
             return self.load(overtaken[0])
         return saved
 
@@ -108,7 +108,7 @@ class Values(Generic[Model]):
 
     def update(self, at: Address, change: Callable[[Model | None], Model]) -> Saved[Model]:
         _note_read(at.pk, at.sk)
-        return self._read_and_write(at, lambda item: change(self.load(item).value if item else None), keep_unknown=True)
+        return self._read_and_write(at, change, keep_unknown=True)
 
     def replace(self, at: Address, value: Model) -> Saved[Model]:
         """The old value is not parsed, so this also replaces one that no longer fits the model."""
@@ -139,10 +139,17 @@ class Values(Generic[Model]):
                 return True
 
     def load(self, item: Item) -> Saved[Model]:
+        return self._load(item)[0]
+
+    def _load(self, item: Item) -> tuple[Saved[Model], str | None]:
+        """Also gives the stored text with the fields that this read has made up, if there are any."""
         if work := current_work.get():
             work.recently_read.append((item["sk"], JsonText(item["value"])))
             work.note_read(item["pk"], item["sk"])
-        return self._saved(item, self.codec.read(item["sk"], item["value"]))
+        value = self.codec.read(item["sk"], item["value"])
+        is_ours = item.get("fields") == self.codec.fingerprint
+        completed = None if is_ours else self.codec.with_made_up_fields(item["value"], value)
+        return self._saved(item | {"value": completed} if completed else item, value), completed
 
     def load_all(self, items: Iterable[Item]) -> tuple[list[Saved[Model]], dict[str, str]]:
         """The values that fit the model, and for the key of each other what is wrong with it."""
@@ -150,24 +157,18 @@ class Values(Generic[Model]):
         for item in items:
             texts.append(JsonText(item["value"]))
             try:
-                saved = values[item["sk"]] = self.load(item)
+                values[item["sk"]], completed = self._load(item)
             except Refusal as refusal:
                 unreadable[item["sk"]] = str(refusal)
             else:
-                if write := self._keeping_made_up(item, saved):
-                    writes.append(write)
+                if completed:
+                    writes.append(made_up.keeping(item, completed))
         if work := current_work.get():
             work.last_listed[id(self)] = [*values, *texts]
         for item in made_up.store(self.table, writes) if writes else ():
             with suppress(Refusal):
                 values[item["sk"]] = self.load(item)
         return list(values.values()), unreadable
-
-    def _keeping_made_up(self, item: Item, saved: Saved[Model]) -> Update | None:
-        if item.get("fields") == self.codec.fingerprint:
-            return None
-        text = self.codec.with_made_up_fields(item["value"], saved.value)
-        return made_up.keeping(item, text) if text else None
 
     @property
     def _files(self) -> Attachments | None:
@@ -188,15 +189,17 @@ class Values(Generic[Model]):
         return Saved(item["sk"], value, item["version"], item.get("changed_by"), changed_at)
 
     def _read_and_write(
-        self, at: Address, new_value: Callable[[Item | None], Model], *, keep_unknown: bool
+        self, at: Address, change: Callable[[Model | None], Model], *, keep_unknown: bool
     ) -> Saved[Model]:
         """Read and write, again after each conflict."""
         attempt = 1
         while True:
             old = self.table.get(at.pk, at.sk)
-            text, read_back = self._encode(value := new_value(old))
+            saved, completed = self._load(old) if old and keep_unknown else (None, None)
+            text, read_back = self._encode(value := change(saved.value if saved else None))
             try:
-                return self._saved(self._write_over(at, text, value, old, keep_unknown=keep_unknown), read_back)
+                item = self._write_over(at, text, value, old, keep_unknown=keep_unknown, completed=completed)
+                return self._saved(item, read_back)
             except _Overtaken as overtaken:
                 if attempt == _TRIES:
                     raise self._conflict(overtaken.current) from None
@@ -225,12 +228,21 @@ class Values(Generic[Model]):
                 raise Refusal(message, "conflict") from None
             raise
 
-    def _write_over(self, at: Address, text: str, value: Model, old: Item | None, *, keep_unknown: bool = True) -> Item:
+    def _write_over(
+        self,
+        at: Address,
+        text: str,
+        value: Model,
+        old: Item | None,
+        *,
+        keep_unknown: bool = True,
+        completed: str | None = None,
+    ) -> Item:
         """Replace `old`. DynamoDB recognises a repeated transaction, so a lost reply changes nothing twice."""
         with_unknown, before = text, old or {"version": 0}
         if keep_unknown:
             stored = old["value"] if old and old.get("fields") != self.codec.fingerprint else None
-            with_unknown = self.codec.keeping_unknown_fields(at.owner, at.sk, stored, text, value)
+            with_unknown = self.codec.keeping_unknown_fields(at.owner, at.sk, completed or stored, text, value)
         item = self._item(
             at, with_unknown, value, before["version"], self.codec.fingerprint if with_unknown == text else None
         )

@@ -109,6 +109,7 @@ class Views:
             value = states.model.model_validate_json(to_json(state), by_name=True)
         except ValidationError as error:
             raise Refusal(f"Not saved: {complaints(error)}", "invalid_value") from None
+        states.check_page_is_current(state, value)
         try:
             return _result(states.put_from_view(viewUUID, value, version, saveId, history), our_shape)
         except Conflict as conflict:

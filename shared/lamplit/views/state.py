@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
-from typing import Generic
+from functools import cached_property
+from typing import Any, Generic
 from uuid import UUID
 
 from pydantic import BaseModel, ValidationError
@@ -14,10 +15,12 @@ from lamplit.core.refusals import Refusal, complaints
 from lamplit.storage import Table
 from lamplit.storage.allowance import Allowance
 from lamplit.storage.codec import Codec, Model
+from lamplit.storage.renames import names_read_besides_fields
 from lamplit.storage.round_trip import first_change
 from lamplit.storage.schemas import fields_of, nodes_in
 from lamplit.storage.values import Address, Conflict, Saved
 from lamplit.views.history import ValuesWithHistory, ViewSaveHistory
+from lamplit.views.older_pages import refuse_older_names
 
 DAILY_BYTES = 20_000_000
 """How much one user's state of one kind of view may grow in a day. The client picks the ids, so it needs a limit."""
@@ -71,6 +74,11 @@ class ViewState(Generic[Model]):
         values = replace(self._values, is_for_a_view=True, save_id=save_id, history_as_read=history)
         return values.put(self._address(view_uuid), state, version)
 
+    def check_page_is_current(self, sent: dict[str, Any], state: Model) -> None:
+        """`state` is what the model made of `sent`."""
+        if self._older_names:
+            refuse_older_names(sent, state.model_dump(mode="json", by_alias=True), self._older_names)
+
     def update(self, view_uuid: str, change: Callable[[Model], Model]) -> Saved[Model]:
         """Store `change(current state)`. After a conflict, `change` runs again on the newer state."""
         return self._values.update(
@@ -84,6 +92,10 @@ class ViewState(Generic[Model]):
 
     def initial(self) -> Saved[Model]:
         return Saved(self.view, self.model(), 0)
+
+    @cached_property
+    def _older_names(self) -> frozenset[str]:
+        return names_read_besides_fields(self.model.__pydantic_core_schema__)
 
     @property
     def _values(self) -> ValuesWithHistory[Model]:
