@@ -280,3 +280,16 @@ def test_revenue_saved_filters_and_a_queued_report_are_kept(sides, local_stack, 
     report = after.download(after.call("get_generation", id=job["id"]).data["url"]).decode()
     assert "2026-04,Tunis,Tea,1200.50" in report
     assert "2026-06,صفاقس,Dates,830.25" in report
+
+
+@pytest.mark.parametrize("sides", ["rollback"], indirect=True)
+def test_the_release_does_not_take_a_filter_of_several_regions_for_all(sides, local_stack, tmp_path):
+    first, (after, _) = sides("lamplit_app.app", "lamplit_app.app")
+    sales = tmp_path / "sales.csv"
+    sales.write_text("date,region,revenue\n2026-04-01,North,1\n2026-04-01,South,20\n2026-04-01,West,300\n")
+    load_sales(first, local_stack, sales)
+    first.client.call("save-dashboard-filter", name="Ours", regions=["North", "South"])
+
+    [saved] = after.call("list-saved-filters").data["filters"]
+
+    assert after.call("get-revenue", region=saved["region"]).is_error

@@ -27,7 +27,8 @@ def test_a_shared_filter_is_everyones_to_use_and_its_authors_or_an_admins_to_cha
     assert listed(bob) == [{"name": "Coast", "region": "South"}, shared | {"locked": True}]
     assert code_of(bob.call("save-dashboard-filter", name="coast", shared=True)) == "forbidden"
     assert code_of(bob.call("delete-saved-filter", name="coast", shared=True)) == "forbidden"
-    assert admin.call("delete-saved-filter", name="coast", shared=True).data["filter"]["regions"] == shared["regions"]
+    deleted = admin.call("delete-saved-filter", name="coast", shared=True).data["filter"]
+    assert deleted | {"shared": True} == shared
     assert listed(client) == []
 
 

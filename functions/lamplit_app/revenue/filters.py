@@ -40,11 +40,11 @@ class Filters:
         listed, prefix = [], _key_prefix()
         if not (cursor and cursor.startswith(_TEAM_PAGE)):
             own, cursor = self._own.page(cursor, FILTERS_PER_PAGE)
-            listed = [ListedFilter(**dict(each.value)) for each in own if each.key == prefix + fold(each.value.name)]
+            listed = [ListedFilter(**_shown(each)) for each in own if each.key == prefix + fold(each.value.name)]
             if cursor:
                 return SavedFilters(filters=listed, next_cursor=cursor)
         team, cursor = self._team.page(cursor and cursor.removeprefix(_TEAM_PAGE), FILTERS_PER_PAGE)
-        listed += [ListedFilter(**dict(each.value), shared=True, locked=_is_locked(each)) for each in team]
+        listed += [ListedFilter(**_shown(each), shared=True, locked=_is_locked(each)) for each in team]
         return SavedFilters(filters=listed, next_cursor=cursor and _TEAM_PAGE + cursor)
 
     def save(self, new: SavedFilter, *, shared: bool, replace: bool) -> None:
@@ -71,7 +71,7 @@ class Filters:
             return DeletedFilter(deleted=False)
         _check_not_locked(saved)
         # A colleague may have replaced it since the caller listed it, and an undo must bring that back.
-        return DeletedFilter(deleted=self._team.delete(key, saved.version), filter=saved.value)
+        return DeletedFilter(deleted=self._team.delete(key, saved.version), filter=SavedFilter(**_shown(saved)))
 
 
 def register_filters(app: App[Any]) -> None:
@@ -94,8 +94,7 @@ def register_filters(app: App[Any]) -> None:
         if viewId is not None:
             views.get(viewId)  # Refuses a bad id before anything is saved.
         if name:
-            new = SavedFilter(name=name, region=only, regions=[] if only else chosen)
-            filters.save(new, shared=shared, replace=replace)
+            filters.save(_to_store(name, chosen), shared=shared, replace=replace)
         if viewId is None:
             return AppliedFilter()
         changes = {"regions": json.dumps(chosen, ensure_ascii=False), "region": only, "region_cleared": not chosen}
@@ -111,6 +110,17 @@ def register_filters(app: App[Any]) -> None:
     def delete_saved_filter(name: FilterName, shared: Shared = False) -> DeletedFilter:
         """Delete a saved filter."""
         return filters.delete(name, shared=shared)
+
+
+def _to_store(name: str, regions: list[str]) -> SavedFilter:
+    """After a rollback the first release reads only `region`. It refuses an unknown name, but takes None for all."""
+    if len(regions) > 1:
+        return SavedFilter(name=name, region=f"{len(regions)} regions", regions=regions)
+    return SavedFilter(name=name, region=next(iter(regions), None))
+
+
+def _shown(saved: Saved[SavedFilter]) -> dict[str, Any]:
+    return dict(saved.value) | ({"region": None} if saved.value.regions else {})
 
 
 def _key_prefix() -> str:
