@@ -1,3 +1,4 @@
+import itertools
 import json
 import re
 from uuid import UUID, uuid4
@@ -6,7 +7,7 @@ import pytest
 from mcp import MCPError
 from mcp.server.apps import ResourceCsp, ResourcePermissions
 from mcp_types import ToolAnnotations
-from pydantic import BaseModel, Field, create_model
+from pydantic import BaseModel, Field, computed_field, create_model
 
 from lamplit import App, ConfigurationError, Page
 
@@ -206,6 +207,36 @@ def test_a_default_that_differs_each_time_is_the_same_for_every_reader(serve, ht
     )
     client, view_id = serve(app), str(uuid4())
     assert load(client, view_id) == load(client, view_id) != load(client, str(uuid4()))
+
+
+def test_so_is_one_that_can_come_up_twice_in_a_row(serve, html):
+    app, tosses = App("atlas"), itertools.cycle(["heads"] * 3 + ["tails"] * 3)
+    game = create_model("Game", coin=(str, Field(default_factory=lambda: next(tosses))))
+    app.view(Page(html), name="show", state=game)(lambda: None)
+    client = serve(app)
+    for view_id in (str(uuid4()) for _ in range(3)):
+        assert load(client, view_id) == load(client, view_id)
+
+
+class Square(BaseModel, extra="forbid"):
+    side: int = 1
+
+    @computed_field(alias="squareArea")
+    def area(self) -> int:
+        return self.side**2
+
+
+class Drawing(Square):
+    shapes: list[Square | Place] = [Square()]
+
+
+def test_a_model_that_forbids_extra_fields_takes_its_computed_ones_back(serve, html):
+    app = App("atlas")
+    app.view(Page(html), name="show", state=Drawing)(lambda: None)
+    client, view_id = serve(app), str(uuid4())
+    state = load(client, view_id)["state"] | {"side": 3}
+    assert save(client, view_id, 0, **state).data["state"] == state | {"squareArea": 9}
+    assert "Not saved: colour" in save(client, view_id, 1, **state, colour="red").text
 
 
 class Row(BaseModel):

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from mcp.server.mcpserver.tools import Tool
 from mcp_types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import BaseModel, Field, ValidationError, WithJsonSchema
-from pydantic_core import to_json
 
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import Refusal, complaints
@@ -17,6 +16,7 @@ from lamplit.server.tools import Tools
 from lamplit.storage import Table
 from lamplit.storage.codec import Model
 from lamplit.storage.values import Conflict, Saved
+from lamplit.views.computed_fields import validated
 from lamplit.views.history import SaveId, ViewSaveHistory, history_of
 from lamplit.views.large_integers import may_be_rounded, with_exact_integers
 from lamplit.views.state import ViewState
@@ -106,7 +106,7 @@ class Views:
                 return _result(current, our_shape, Conflict(current))
             state = with_exact_integers(state, _versioned(current, None).state)
         try:
-            value = states.model.model_validate_json(to_json(state), by_name=True)
+            value = validated(states.model, state)
         except ValidationError as error:
             raise Refusal(f"Not saved: {complaints(error)}", "invalid_value") from None
         states.check_page_is_current(state, value)

@@ -15,6 +15,7 @@ from lamplit.core.refusals import Refusal, complaints
 from lamplit.storage import Table
 from lamplit.storage.allowance import Allowance
 from lamplit.storage.codec import Codec, Model
+from lamplit.storage.made_up import fields_with_a_factory
 from lamplit.storage.renames import names_read_besides_fields
 from lamplit.storage.round_trip import first_change
 from lamplit.storage.schemas import fields_of, nodes_in
@@ -26,6 +27,8 @@ DAILY_BYTES = 20_000_000
 """How much one user's state of one kind of view may grow in a day. The client picks the ids, so it needs a limit."""
 PUBLIC_DAILY_BYTES = 1_000_000_000
 """The same for everybody together, where there is no sign-in to tell users apart."""
+
+_DEFAULTS_COMPARED = 20
 
 
 class ViewState(Generic[Model]):
@@ -55,7 +58,7 @@ class ViewState(Generic[Model]):
         if saved := self._values.get(self._address(view_uuid)):
             return saved
         initial = self.initial()
-        if first_change(initial.value, self.model()) is None:
+        if not self._has_random_defaults and first_change(initial.value, self.model()) is None:
             return initial
         # A default such as a random id would be another at the next read.
         try:
@@ -92,6 +95,14 @@ class ViewState(Generic[Model]):
 
     def initial(self) -> Saved[Model]:
         return Saved(self.view, self.model(), 0)
+
+    @cached_property
+    def _has_random_defaults(self) -> bool:
+        """One of a few choices, such as the roll of a die, often comes up twice in a row."""
+        if not any(fields_with_a_factory(self.model.__pydantic_core_schema__)):
+            return False
+        first = self.model()
+        return any(first_change(first, self.model()) is not None for _ in range(_DEFAULTS_COMPARED))
 
     @cached_property
     def _older_names(self) -> frozenset[str]:
