@@ -23,7 +23,7 @@ from pydantic import (
 )
 from starlette.responses import JSONResponse
 
-from lamplit import EVERYONE, App, Job, aws
+from lamplit import EVERYONE, App, Job, ToolError, aws
 from lamplit.storage.codec import Codec
 from tests.safety.support import log_lines, look
 
@@ -361,8 +361,27 @@ def test_older_code_does_not_store_its_default_over_a_field_that_was_converted(v
 
     new = version(InEuros)
     new(lambda values: values.put("key", InEuros(euros=12)))
-    version(InCents)(lambda values: values.update("key", lambda it: InCents(cents=it.cents, title="edited")))
+    old = version(InCents)
+    for _ in range(2):
+        old(lambda values: values.update("key", lambda it: InCents(cents=it.cents, title="edited")))
     assert new(lambda values: values.get("key").value) == InEuros(euros=12, title="edited")
+    old(lambda values: values.update("key", lambda _: InCents(cents=500)))
+    assert new(lambda values: values.get("key").value.euros) == 5
+
+
+@pytest.mark.parametrize(
+    "later",
+    ["USD", ..., Field("USD", validation_alias=AliasChoices("unit", "currency"))],
+    ids=["another default", "required", "renamed"],
+)
+def test_a_saved_field_that_equals_its_default_outlasts_that_default(version, later):
+    priced = create_model("Priced", item=str, currency=(str, "EUR"))
+    name = "currency" if later in ("USD", ...) else "unit"
+    version(OldLine)(lambda values: values.put("key", OldLine(item="tea")))
+    version(priced)(lambda values: values.update("key", lambda _: priced(item="tea", currency="EUR")))
+    run = version(create_model("Later", item=str, **{name: (str, later)}))
+    assert run(lambda values: getattr(values.update("key", lambda it: it).value, name)) == "EUR"
+    assert run(lambda values: getattr(values.get("key").value, name)) == "EUR"
 
 
 def test_a_model_that_forbids_extra_fields_still_reads_and_keeps_one_that_was_removed(version):
@@ -392,6 +411,25 @@ def test_a_value_that_no_longer_fits_can_be_found_and_hides_no_other(version, ca
     first, cursor = new(lambda values: values.page(limit=2))
     rest, end = new(lambda values: values.page(cursor, limit=2))
     assert ([saved.key for saved in first + rest], end) == (["a", "c"], None)
+
+
+def refuse_blanks(title):
+    if not title:
+        raise ToolError("Give it a title.")
+    return title
+
+
+@pytest.mark.parametrize("check", [lambda title: title[0].upper(), refuse_blanks], ids=["crashes", "refuses"])
+def test_nor_does_a_value_on_which_a_new_validator_raises_its_own_error(app, serve, version, check):
+    version(OldOrder)(lambda values: [values.put(key, OldOrder(title=key.strip())) for key in "a c"])
+    model = create_model("Checked", title=Annotated[str, AfterValidator(check)])
+    new = version(model)
+    assert new(lambda values: [saved.key for saved in values.list()]) == ["a", "c"]
+    assert new(lambda values: list(values.unreadable())) == [" "]
+
+    indexed = app.collection("values", model, indexes={"by_title": "title"})
+    app.add_tool(lambda: "".join(saved.key for saved in indexed.find("by_title")[0]), name="find")
+    assert serve(app).call("find").text.startswith("ac")
 
 
 @pytest.mark.parametrize("shared_by", [EVERYONE, None], ids=["shared", "another user's"])
@@ -679,6 +717,13 @@ class NumberedOrder(OldOrder):
     stamp: Stamp = Field(default_factory=Stamp)
 
 
+class NumberedAfterwards(BaseModel):
+    id: str = ""
+
+    def model_post_init(self, context):
+        self.id = self.id or uuid4().hex
+
+
 class TestAFieldThatWasAddedWithAFactory:
     @pytest.fixture
     def old(self, version):
@@ -730,6 +775,20 @@ class TestAFieldThatWasAddedWithAFactory:
         new = version(create_model("Converted", lines=list[Annotated[NumberedLine, BeforeValidator(as_line)]]))
         assert new(lambda values: values.get("a").value) == new(lambda values: values.get("a").value)
         assert version(NewOrder)(lambda values: values.get("a").value.note) == "fragile"
+
+    @pytest.mark.parametrize(
+        "added",
+        [
+            {"first": (OldLine, Field(default_factory=lambda: OldLine(item=uuid4().hex)))},
+            {"id": str, "__validators__": {"add": model_validator(mode="before")(lambda it: {"id": uuid4().hex} | it)}},
+            {"__base__": NumberedAfterwards},
+        ],
+        ids=["a factory's argument", "a validator", "model_post_init"],
+    )
+    def test_is_kept_however_it_is_made_up(self, version, old, added):
+        new, before = version(create_model("Added", **added)), old(lambda values: values.get("a"))
+        assert new(lambda values: values.get("a").value) == new(lambda values: values.get("a").value)
+        assert old(lambda values: values.get("a")) == before
 
     def test_does_not_part_an_item_from_its_unknown_fields(self, version):
         def rebuild(order):

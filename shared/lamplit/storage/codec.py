@@ -2,32 +2,36 @@
 
 import hashlib
 import json
+import traceback
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, reduce
 from operator import getitem
 from typing import Generic, TypeVar
 
+from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from lamplit.core.errors import ConfigurationError
-from lamplit.core.refusals import Refusal, complaints, dotted
+from lamplit.core.refusals import Refusal, WorkEnded, complaints, dotted
 from lamplit.storage.attachments import reading_stored
 from lamplit.storage.made_up import fields_with_a_factory, fill_in
 from lamplit.storage.origins import Source, note_origins, origins_in
 from lamplit.storage.renames import Renames
 from lamplit.storage.round_trip import first_change
 from lamplit.storage.schemas import nodes_in
-from lamplit.storage.unknown_fields import LEFT_OUT, Clues, Place, unknown_fields
+from lamplit.storage.unknown_fields import LEFT_OUT, SET_ASIDE, Clues, Place, unknown_fields
 
 MAX_VALUE_BYTES = 350_000
 """DynamoDB's limit is 400 KB for the whole item."""
+EXTRA_FIELD_ERRORS = ("extra_forbidden", "unexpected_keyword_argument")
 
 _MAX_MADE_UP_BYTES = 370_000
 """A read cannot refuse, so it may use the room that the item's other attributes leave."""
 _FIELDS_TRIED_SINGLY = 200
-_EXTRA_FIELD_ERRORS = ("extra_forbidden", "unexpected_keyword_argument")
+_VALIDATOR_ERRORS = (ArithmeticError, AttributeError, LookupError, TypeError, ToolError)
+"""What a validator raises for a value that it did not expect, besides those that pydantic catches."""
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -50,8 +54,13 @@ class Codec(Generic[Model]):
         try:
             return self._parse(text)
         except ValidationError as error:
-            message = f"The value for {key!r} does not fit {self.model.__name__}: {complaints(error)}"
-            raise Refusal(message, "unreadable_value") from None
+            cause = complaints(error)
+        except WorkEnded:
+            raise
+        except _VALIDATOR_ERRORS as error:
+            # Its message may quote the value.
+            cause = f"{traceback.extract_tb(error.__traceback__)[-1].name} raised {type(error).__name__}"
+        raise Refusal(f"The value for {key!r} does not fit {self.model.__name__}: {cause}", "unreadable_value")
 
     def write(self, value: Model) -> tuple[str, Model]:
         """The text, and the value that it reads back as. What would come back changed is refused."""
@@ -115,18 +124,18 @@ class Codec(Generic[Model]):
         return _within_limit(text, ", with each renamed field under all of its names")
 
     def with_made_up_fields(self, stored: str, value: Model) -> str | None:
-        """`stored` with what factories gave `value`, which was read from it. None if that cannot or need not be."""
-        if not self._factory_fields:
-            return None
-        data = self._renames.under_one_name(from_json(stored), always_its_own=True)
-        if fill_in(data, from_json(_dump(value)), self._factory_fields):
-            text = _compact(self._renames.under_all_names(data))
-            if self._reads_as(text, value):
-                return text if len(text.encode()) <= _MAX_MADE_UP_BYTES else None
-        return self._converted(stored, value) if self._may_convert and not self._reads_as(stored, value) else None
+        """`stored` with what was made up for `value`, which was read from it. None if that cannot or need not be."""
+        if self._factory_fields:
+            data = self._renames.under_one_name(from_json(stored), always_its_own=True)
+            if fill_in(data, from_json(_dump(value)), self._factory_fields):
+                text = _compact(self._renames.under_all_names(data))
+                if self._reads_as(text, value):
+                    return text if len(text.encode()) <= _MAX_MADE_UP_BYTES else None
+        differs = (self._factory_fields or self._runs_code) and _dump(self._parse(stored)) != _dump(value)
+        return self._converted(stored, value) if differs else None
 
     def _converted(self, stored: str, value: Model) -> str | None:
-        """`value` as a write stores it. An object that a validator makes has no place in `stored` for its id."""
+        """`value` as a write stores it, for when no factory tells which fields were made up or where they belong."""
         with suppress(Refusal):
             text, copy = self.write(value)
             note_origins(copy, stored, owner="")
@@ -138,8 +147,9 @@ class Codec(Generic[Model]):
         return frozenset(fields_with_a_factory(self._schema))
 
     @cached_property
-    def _may_convert(self) -> bool:
-        return any(node["type"].startswith("function-") for node in nodes_in(self._schema))
+    def _runs_code(self) -> bool:
+        hooks = {"function", "post_init", "custom_init"}
+        return any(node.get(hook) for hook in hooks for node in nodes_in(self._schema))
 
     @cached_property
     def _renames(self) -> Renames:
@@ -149,6 +159,13 @@ class Codec(Generic[Model]):
     def _schema(self) -> object:
         self.model.model_rebuild()
         return self.model.__pydantic_core_schema__
+
+    def _with_defaults_put_back(self, data: object) -> object:
+        for target, fields in self._renames.objects_in(data):
+            for names in fields:
+                if kept := [target.pop(SET_ASIDE + it) for it in names if SET_ASIDE + it in target]:
+                    target.update({names[0]: kept[0]} if target.keys().isdisjoint(names) else {})
+        return data
 
     def _reads_as(self, text: str, expected: Model) -> bool:
         try:
@@ -161,11 +178,13 @@ class Codec(Generic[Model]):
     def _parse(self, text: str) -> Model:
         if self._renames:
             text = _compact(self._renames.under_one_name(from_json(text)))
+        if f'"{SET_ASIDE}' in text:
+            text = _compact(self._with_defaults_put_back(from_json(text)))
         try:
             return self.model.model_validate_json(text, by_name=True)
         except ValidationError as error:
             # `extra="forbid"` is for input. In storage, an extra field is one that another version wrote.
-            extras = [each["loc"] for each in error.errors() if each["type"] in _EXTRA_FIELD_ERRORS]
+            extras = [each["loc"] for each in error.errors() if each["type"] in EXTRA_FIELD_ERRORS]
             if not extras:
                 raise
         data = from_json(text)

@@ -18,7 +18,7 @@ _MARK = "$was:"
 
 
 class Renames:
-    """The methods change a value's JSON data in place, and return it."""
+    """The methods that rename change a value's JSON data in place, and return it."""
 
     def __init__(self, schema: Any) -> None:
         nodes = list(nodes_in(schema))
@@ -33,7 +33,7 @@ class Renames:
         return bool(self._older)
 
     def under_all_names(self, data: Any) -> Any:
-        for target, renamed in self._objects([self._schema], data):
+        for target, renamed in self._renamed_in(data):
             for own, *older in renamed:
                 if own in target and (missing := [name for name in older if name not in target]):
                     marked = {_MARK + name: own for name in missing} | target | dict.fromkeys(missing, target[own])
@@ -43,7 +43,7 @@ class Renames:
 
     def under_one_name(self, data: Any, *, always_its_own: bool = False) -> Any:
         """An older name that stands alone is otherwise left for the model to convert, as its validator may expect."""
-        for target, renamed in self._objects([self._schema], data):
+        for target, renamed in self._renamed_in(data):
             for names in renamed:
                 for name in names if _was_left_out(target, names) else ():
                     target.pop(name, None)
@@ -57,9 +57,16 @@ class Renames:
                     target[names[0]] = values[0]
         return data
 
+    def objects_in(self, data: Any) -> Iterator[tuple[dict[str, Any], list[Names]]]:
+        """Each object that has fields, with their names."""
+        return self._objects([self._schema], data)
+
+    def _renamed_in(self, data: Any) -> Iterator[tuple[dict[str, Any], list[Names]]]:
+        for target, fields in self.objects_in(data) if self else ():
+            yield target, [names for names in fields if len(names) > 1]
+
     def _objects(self, schemas: list[Schema], data: Any) -> Iterator[tuple[dict[str, Any], list[Names]]]:
-        """Each object that has renamed fields, with their names."""
-        if not (self and schemas and isinstance(data, dict | list)):
+        if not (schemas and isinstance(data, dict | list)):
             return
         kinds = [kind for schema in schemas for kind in alternatives(schema, self._definitions)]
         if isinstance(data, list):
@@ -72,9 +79,8 @@ class Renames:
         groups = {names for names, _ in fields}
         values = [kind.get("values_schema", {"type": "any"}) for kind in kinds if kind["type"] in ("dict", "any")]
         # In a union that has no tags, a name may be another member's field.
-        renamed = [it for it in sorted(groups) if len(it) > 1 and all({*it}.isdisjoint(each) for each in groups - {it})]
-        if renamed and not values:
-            yield data, renamed
+        if groups and not values:
+            yield data, [it for it in sorted(groups) if len(it) == 1 or all(map({*it}.isdisjoint, groups - {it}))]
         for key, part in data.items():
             yield from self._objects([*values, *(field["schema"] for names, field in fields if key in names)], part)
 

@@ -12,6 +12,8 @@ from lamplit.storage.origins import Path
 
 LEFT_OUT = object()
 """The value of a `Place` for a field that is not to be stored."""
+SET_ASIDE = "$default:"
+"""Goes before the name of a field that only a model which has that field is to read."""
 
 
 class Place(NamedTuple):
@@ -39,24 +41,26 @@ class Clues(NamedTuple):
 def unknown_fields(stored: Any, known: Any, new: Any, clues: Clues) -> list[list[Place]]:
     """For each unknown field, all the places that have it, such as every item of a list.
 
-    Beside an unknown field, a default that was neither stored nor changed is left out. Later code may have converted
-    that field into the unknown one, and would convert the default over it.
+    Beside an unknown field, a default that was neither stored nor changed is set aside. Later code may have converted
+    that field into the unknown one, and would convert the default over it. Left out, it would change with the default.
     """
     if stored == known:
         return []
     stored_at, known_at, new_at = (dict(_containers(each, ())) for each in (_lined_up(stored, known), known, new))
-    given_at, found, defaults = dict(_containers(clues.given, ())), defaultdict(list), defaultdict(list)
+    given_at, found = dict(_containers(clues.given, ())), defaultdict(list)
+    defaults: dict[object, list[Place]] = defaultdict(list)
     for now, before in _Matching(known_at, new_at, clues).sources.items():
         if not (isinstance(target := new_at[now], dict) and isinstance(original := stored_at.get(before), dict)):
             continue
         # The name of the object's first field tells one model's fields from another's.
         read, kind = known_at[before], next(iter(target), None)
-        unknown = [name for name in original if name not in read and name not in target]
+        unknown = [name for name in original if name.removeprefix(SET_ASIDE) not in read and name not in target]
         for name in unknown:
             found[name, kind].append(Place(target, name, original[name]))
-        for name in read.keys() - {*original, *given_at.get(before, read), *clues.made_up} if unknown else ():
+        given = [name for name in given_at.get(before, read) if SET_ASIDE + name not in original]
+        for name in read.keys() - {*original, *given, *clues.made_up} if unknown else ():
             if target.get(name, LEFT_OUT) == read[name]:
-                defaults[name, kind].append(Place(target, name, LEFT_OUT))
+                defaults[name, kind] += [Place(target, name, LEFT_OUT), Place(target, SET_ASIDE + name, read[name])]
     return [*found.values(), *defaults.values()]
 
 
