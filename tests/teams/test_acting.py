@@ -1,7 +1,8 @@
 """Routes and schedules, which have no caller, acting for a user or a team that they name."""
 
+import asyncio
 import contextvars
-from contextlib import nullcontext
+from contextlib import aclosing, contextmanager, nullcontext
 
 import pytest
 from pydantic import BaseModel
@@ -173,3 +174,57 @@ def test_naming_nobody_is_refused(who, options):
 def test_teams_are_listed_only_by_a_claim_that_something_is_shared_by():
     with pytest.raises(ConfigurationError, match="shared by 'org'"):
         App("office").teams("org")
+
+
+def test_a_generator_does_not_lend_its_block_to_the_code_that_reads_it(office):
+    app, notes = office.app, office.private
+
+    @contextmanager
+    def as_bob():
+        with app.acting_for("bob"):
+            yield
+
+    def delegating():
+        with as_bob():
+            yield from notes.list()
+
+    async def waiting():
+        with app.acting_for("bob"):
+            for note in await asyncio.to_thread(notes.list):
+                yield note
+
+    @app.tool()
+    def copy() -> None:
+        for note in delegating():
+            notes.put("for ada", note.value)
+
+    @app.tool()
+    async def copy_in_a_thread() -> None:
+        async with aclosing(waiting()) as theirs:
+            async for note in theirs:
+                await asyncio.to_thread(notes.put, "for ada", note.value)
+
+    @app.tool()
+    async def copy_afterwards() -> None:
+        for number, note in enumerate([*delegating(), *[each async for each in waiting()]]):
+            notes.put(str(number), note.value)
+
+    with as_bob():
+        notes.put("own", Note(text="1"))
+    ada = office.member("ada", "acme")
+
+    assert "delegating yields inside" in ada.call("copy").text
+    assert "waiting yields inside" in ada.call("copy_in_a_thread").text
+    assert not ada.call("copy_afterwards").is_error
+    assert ada.call("read").data["result"][0] == [["0", None], ["1", None]]
+    assert office.member("bob", "acme").call("read").data["result"][0] == [["own", None]]
+
+
+@pytest.fixture
+def office_as_ada(office):
+    with office.app.acting_for("ada"):
+        yield office
+
+
+def test_a_fixture_can_yield_inside_the_block(office_as_ada):
+    assert office_as_ada.private.list() == []

@@ -1,13 +1,16 @@
 """Acting for a user or a team that the app's own code names, where no token does."""
 
+import inspect
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import copy_context
+from types import FrameType
 from typing import Any
 
 from lamplit.core.caller import Caller
 from lamplit.core.errors import ConfigurationError
+from lamplit.core.generators import generator_entering, has_yielded
 from lamplit.core.refusals import Refusal
 from lamplit.core.settings import settings
 from lamplit.core.sharing import Team
@@ -18,11 +21,20 @@ from lamplit.core.work import PartOfWork, Work, current_work, work_on_instances
 class _Block(PartOfWork):
     """It ends with its `with` block at the latest."""
 
-    def __init__(self, around: Work, caller: Caller) -> None:
+    def __init__(self, around: Work, caller: Caller, generator: FrameType | None) -> None:
         super().__init__(around, caller)
+        self._generator = generator
         self._acts_for = (
             ("user", caller.user.key) if caller.user else ("team", repr(sorted(caller.team_claims.items())))
         )
+
+    def refuse_if_over(self) -> None:
+        super().refuse_if_over()
+        if self._generator and has_yielded(self._generator):
+            raise ConfigurationError(
+                f"{self._generator.f_code.co_name} yields inside `with app.acting_for(...)`, so the code that reads "
+                "from it would act for that caller too. Yield after the block, or make it a @contextmanager."
+            )
 
 
 @contextmanager
@@ -36,7 +48,9 @@ def acting_for(
     caller.server_url = first.server_url if first else settings().public_url
     if first and first.user and caller.user and first.user.key == caller.user.key:
         caller.verified_at = first.verified_at  # Naming a job's own user must not renew their rights.
-    with _Block(around, caller):
+    # Outside any work, its reader has no caller to lose. That lets a test's fixture yield in the block.
+    generator = generator_entering(inspect.currentframe()) if current_work.get() else None
+    with _Block(around, caller, generator):
         yield
 
 
