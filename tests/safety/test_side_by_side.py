@@ -12,9 +12,13 @@ from contextlib import contextmanager
 
 import httpx2
 import pytest
+from mcp.server.auth.middleware.auth_context import get_access_token
+from starlette.applications import Starlette
+from starlette.responses import JSONResponse
+from starlette.routing import Mount, Route
 
-from lamplit import App
-from tests.http.test_asgi import call, running, text_of
+from lamplit import App, current_user
+from tests.http.test_asgi import URL, call, running, text_of
 from tests.safety.support import PATIENCE
 
 
@@ -61,6 +65,21 @@ def test_uvicorns_access_log_does_not_get_a_links_secret(app, serve, caplog, mon
         monkeypatch.setattr(logging.getLogger("uvicorn.access"), "handlers", [caplog.handler])
         http.get("/files/the-secret")
     assert not [line for line in caplog.messages if "the-secret" in line and "HTTP Request" not in line]
+
+
+def test_a_request_does_not_inherit_the_caller_of_the_last_one_on_its_connection(serve):
+    app = App("mounted")
+    app.add_tool(lambda text: "served", name="large")
+
+    async def who(_):
+        return JSONResponse([current_user() is None, get_access_token() is None])
+
+    app.custom_route("/inner", methods=["GET"])(who)
+    client, asgi = serve(app, env=URL), app.asgi()
+    with running(Starlette(routes=[Route("/outer", who), Mount("/", asgi)], lifespan=asgi.lifespan)) as http:
+        # Only a body that fills the server's buffer makes it start reading again from inside the call.
+        assert text_of(http.request(**call(client, "large", {"text": "x" * 500_000}))) == "served"
+        assert [http.get(path).text for path in ("/inner", "/outer")] == ["[true,true]"] * 2
 
 
 @contextmanager

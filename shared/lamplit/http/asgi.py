@@ -2,18 +2,20 @@
 
 import asyncio
 import signal
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import cached_property
+from typing import ParamSpec, TypeVar
 from urllib.parse import urlsplit
 
+from mcp.server.auth.middleware.auth_context import auth_context_var
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import Request
 from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
 from lamplit.core.settings import settings
-from lamplit.core.work import Work
+from lamplit.core.work import Work, outside_work
 from lamplit.http.accept import GZIP_FROM_BYTES, GZIP_LEVEL
 from lamplit.http.app import HttpApp
 from lamplit.http.blocked_loop import interrupting_overdue_calls
@@ -24,6 +26,9 @@ from lamplit.server.background import Threads
 from lamplit.server.supervisor import Supervisor
 from lamplit.telemetry import report
 from lamplit.telemetry.calls import Call
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 MAX_ABANDONED = 200
 """With this many calls and threads past their time limit, the process stops so that a fresh one can take its place."""
@@ -67,6 +72,7 @@ class AsgiApp:
         url = settings().public_url or str(
             Request(scope).url.replace(path=scope.get("root_path", "") + MCP_PATH, query="")
         )
+        receive, send = _as_nobody(receive), _as_nobody(send)
         with Work(self._timeout) as work, Call() as call:
             if not self._has_sign_in and is_mcp_request(scope) and _is_from_a_foreign_page(scope):
                 call.status = 403
@@ -77,6 +83,20 @@ class AsgiApp:
             report("stopping, because too much work that was cut off is still running", {"InstancesReplaced": 1})
             signal.raise_signal(signal.SIGTERM)
         return None
+
+
+def _as_nobody(channel: Callable[P, Awaitable[T]]) -> Callable[P, Awaitable[T]]:
+    """When a server resumes reading a connection, asyncio keeps the context for that connection's later requests."""
+
+    async def use(*args: P.args, **kwargs: P.kwargs) -> T:
+        token = auth_context_var.set(None)
+        try:
+            with outside_work():
+                return await channel(*args, **kwargs)
+        finally:
+            auth_context_var.reset(token)
+
+    return use
 
 
 def _is_from_a_foreign_page(scope: Scope) -> bool:
