@@ -71,6 +71,8 @@ def test_a_call_with_an_argument_that_a_deploy_took_away_does_not_run(app, serve
         (DictOptions, {"dry_run": True}),
         (list[Options], [{"simulate": None}, {"simulate": True, "_id": None}, {"dry_run": True}]),
         (dict[str, Options], {"tmp": {"dry_run": True}}),
+        (list[dict[str, Options]], [{"tmp": {"dry_run": True}}]),
+        (dict[Annotated[str, Field(pattern="^t")], Options], {"tmp": {"dry_run": True}}),
         (Annotated[Tagged | Other, Field(discriminator="kind")], {"kind": "purge", "dry_run": True}),
     ],
 )

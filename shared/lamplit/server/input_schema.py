@@ -34,7 +34,9 @@ class InputSchema:
         options = list(self.options(schemas))
         if isinstance(value, list):
             items = [each["items"] for each in options if isinstance(each.get("items"), dict)]
-            may_hold_fields = any("properties" in each or "items" in each for each in self.options(items))
+            may_hold_fields = any(
+                "properties" in each or "items" in each or _values_of(each) for each in self.options(items)
+            )
             for item in value if may_hold_fields else ():
                 yield from self._objects_in(item, items)
             return
@@ -43,12 +45,17 @@ class InputSchema:
         yield value, options
         for name, inner in value.items():
             if isinstance(inner, dict | list):
-                others = [each["additionalProperties"] for each in options if each.get("additionalProperties")]
+                others = [schema for each in options for schema in _values_of(each)]
                 yield from self._objects_in(inner, fields_named(name, options) or others)
 
 
 def fields_named(name: str, options: list[Schema]) -> list[Schema]:
     return [each["properties"][name] for each in options if name in each.get("properties", ())]
+
+
+def _values_of(mapping: Schema) -> list[Schema]:
+    schemas = (mapping.get("additionalProperties"), *mapping.get("patternProperties", {}).values())
+    return [each for each in schemas if each]
 
 
 def _has_another_tag(option: Schema, value: dict[str, Any]) -> bool:
