@@ -1,9 +1,10 @@
 """A result fits its tool's output schema, or is a clear error."""
 
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -25,7 +26,7 @@ from pydantic import (
     model_serializer,
 )
 
-from lamplit import App, Page
+from lamplit import App, ConfigurationError, Page
 
 
 class Order(BaseModel):
@@ -180,6 +181,45 @@ def test_a_model_that_was_changed_after_validation_is_an_error_that_quotes_no_va
 def test_a_pattern_that_python_cannot_read_does_not_fail_a_good_result(returning, monkeypatch):
     monkeypatch.setattr(Draft202012Validator, "validate", lambda *_: None)  # This file's own check cannot read it.
     assert returning(Annotated[str, Field(pattern=r"^\p{L}+$")], "é")[0].data == {"result": "é"}
+
+
+class Lazy(BaseModel):
+    names: Iterable[str]
+
+
+@pytest.mark.parametrize("middleware", [[], [lambda ctx, call_next: call_next(ctx)]], ids=["alone", "with middleware"])
+def test_a_result_that_is_an_iterator_is_sent_whole(serve, middleware):
+    app = App("x", middleware=middleware)
+
+    @app.tool()
+    def give() -> Iterable[int]:
+        yield from (1, 2)
+
+    assert serve(app).call("give").data == {"result": [1, 2]}
+
+
+@pytest.mark.parametrize(
+    ("annotation", "make", "place"),
+    [
+        (dict[str, Any], lambda: {"none": [], "rows": reversed([1, 2])}, "rows"),
+        (list[Lazy], lambda: [Lazy(names=["a"])], "0.names"),
+        (Lazy, lambda: Lazy(names=["Infinity"]), "names"),
+    ],
+)
+def test_an_iterator_inside_a_result_is_an_error_and_not_an_empty_list(returning, annotation, make, place):
+    assert f"its result holds an iterator, at {place}." in returning(annotation, make())[0].text
+
+
+def test_a_list_that_is_really_empty_is_sent(returning):
+    assert returning(list[list[int]], [[], [1]])[0].data == {"result": [[], [1]]}
+
+
+def test_an_async_generator_cannot_be_a_tool():
+    async def stream():
+        yield "never run"
+
+    with pytest.raises(ConfigurationError, match="stream is an async generator"):
+        App("x").add_tool(stream)
 
 
 def test_a_subclass_cannot_add_fields_to_a_closed_model(returning):

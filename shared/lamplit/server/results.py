@@ -5,7 +5,7 @@ Clients throw on a result that does not, after the tool has run.
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import pairwise
 from types import NoneType
@@ -23,6 +23,7 @@ from lamplit.core.refusals import dotted
 from lamplit.server.quick_check import quick_check
 from lamplit.server.schemas import DEFINITIONS, Schema, subschemas
 from lamplit.server.sdk import output_adapter
+from lamplit.storage.round_trip import parts_of
 
 # TypeScript clients enforce these more strictly than pydantic: they refuse "PT1.5S", or an é in an address.
 _FORMATS_NOT_PROMISED = ("time", "duration", "uri", "email")
@@ -53,7 +54,10 @@ class ToolAsSent(Tool):
             return None
         json = to_json(value)
         # A model can ask for NaN and Infinity, which are not JSON.
-        return json if json.startswith(b"{") and b"NaN" not in json and b"Infinity" not in json else None
+        if json.startswith(b"{") and b"NaN" not in json and b"Infinity" not in json:
+            return json
+        _refuse_iterators(self, value)  # The SDK will read it again.
+        return None
 
     @cached_property
     def _ordinary_model(self) -> tuple[type | None, Callable[[object], object]]:
@@ -130,6 +134,27 @@ class ResultChecks:
         _, surely_fits = self._quick[tool.name]
         if not surely_fits(sent) and (misfit := _misfit(from_json(sent), schema)):
             raise ConfigurationError(f"{tool.name} ran, but its result does not fit its output schema. {misfit}")
+
+
+def require_whole(tool: Tool, value: object, result: CallToolResult, data: bytes) -> None:
+    """The SDK reads `value` twice, so an iterator in it is whole in the text and an empty list in the `data`."""
+    in_the_text = (block.text.count("[]") for block in result.content if isinstance(block, TextContent))
+    if (empty := data.count(b"[]")) and empty > sum(in_the_text):  # This spares most results the search.
+        _refuse_iterators(tool, value)
+
+
+def _refuse_iterators(tool: Tool, value: object) -> None:
+    waiting: list[tuple[tuple[object, ...], object]] = [((), value)]
+    seen: set[int] = set()  # A field that is not sent may lead back to its parent.
+    while waiting:
+        path, part = waiting.pop()
+        if isinstance(part, Iterator):
+            raise ConfigurationError(
+                f"{tool.name} ran, but its result holds an iterator, at {dotted(path):.200}. Return a list there."
+            )
+        if id(part) not in seen and (inner := parts_of(part)):
+            seen.add(id(part))
+            waiting += (((*path, name), each) for name, each in inner.items())
 
 
 def with_warning(result: CallToolResult, warning: str, tool: Tool | None) -> CallToolResult:

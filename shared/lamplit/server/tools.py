@@ -1,6 +1,7 @@
 """An app's tools: declaring them, guarding them and calling them."""
 
-from collections.abc import Awaitable, Callable, Sequence
+import inspect
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any, TypedDict
 
 from mcp.server.apps import Visibility
@@ -20,7 +21,7 @@ from lamplit.server.errors import cannot_ask, tool_error
 from lamplit.server.injection import USER, inject
 from lamplit.server.portability import make_portable
 from lamplit.server.quotas import RateLimit
-from lamplit.server.results import ResultChecks, ToolAsSent
+from lamplit.server.results import ResultChecks, ToolAsSent, require_whole
 from lamplit.server.schemas import Schema
 from lamplit.server.serialised import Serialised
 from lamplit.server.unknown_arguments import refusal_of_unknown
@@ -74,6 +75,8 @@ class Tools:
         visibility: Sequence[Visibility] | None = None,
         **options: Any,
     ) -> Tool:
+        if inspect.isasyncgenfunction(fn):
+            raise ConfigurationError(f"{fn.__name__} is an async generator, which would never run. Return its result.")
         rate = None if limit is None else self.rate_limit(name or fn.__name__, limit)
         # It counts only calls that reach the function: not bad arguments, nor each round of a question.
         access, fn = Access(scopes, groups), inject(fn, USER, first=rate.spend if rate else None)
@@ -137,7 +140,7 @@ class Tools:
             runner, arguments = self._runners.get(name), without_blanks(tool, arguments)
             if runner:
                 result = self._checked(tool, await runner(arguments, context()), reply)
-            elif reply and type(tool) is ToolAsSent:
+            elif type(tool) is ToolAsSent:
                 given: Any = context() if tool.context_kwarg or tool.resolved_params else None
                 result = self._converted(tool, await tool.run(arguments, given), reply)
             else:
@@ -152,17 +155,21 @@ class Tools:
             raise cannot_ask()
         return result
 
-    def _converted(self, tool: ToolAsSent, value: object, reply: Serialised) -> Result:
-        if not _has_warnings() and (json := tool.json_of(value)):
+    def _converted(self, tool: ToolAsSent, value: object, reply: Serialised | None) -> Result:
+        if reply and not _has_warnings() and (json := tool.json_of(value)):
             result = reply.as_data_and_text(json)
             self._results.require_a_fit(tool, json)
             return result
-        reply.require_room_for_a_list(tool, value)
-        return self._checked(tool, tool.fn_metadata.convert_result(value), reply)
+        if tool.output_schema is not None and isinstance(value, Iterator):
+            value = list(value)
+        if reply:
+            reply.require_room_for_a_list(tool, value)
+        return self._checked(tool, tool.fn_metadata.convert_result(value), reply, value)
 
-    def _checked(self, tool: Tool, result: Result, reply: Serialised | None) -> Result:
+    def _checked(self, tool: Tool, result: Result, reply: Serialised | None, value: object = None) -> Result:
         if isinstance(result, CallToolResult) and not result.is_error and tool.output_schema is not None:
             json = to_json(result.structured_content, inf_nan_mode="null")
+            require_whole(tool, value, result, json)
             if reply and isinstance(result.structured_content, dict) and not _has_warnings():
                 result = reply.as_data(result, json)
             self._results.require_a_fit(tool, json)
