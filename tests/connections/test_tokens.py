@@ -230,6 +230,38 @@ def test_after_a_move_to_another_service_disconnecting_does_not_give_its_secret_
     assert "ada" in crm.accounts()
 
 
+@pytest.mark.parametrize(
+    ("client_id", "changed", "is_revoked"),
+    [
+        ("desk", [], True),
+        ("desk", ["client_secret"], False),
+        (None, ["client_secret"], True),
+        (None, ["client_id", "client_secret"], False),
+    ],
+)
+def test_nor_does_an_erase_send_a_secret_that_may_be_another_services(
+    serve, crm, local_stack, client_id, changed, is_revoked
+):
+    client, told = serve(make_app(crm.url, client_id=client_id, client_auth="basic"), instances=1), []
+    client.set_secret("crm.client_id", "old"), client.set_secret("crm.client_secret", "old")
+    client.connect("crm", account="ada")
+    for name in changed:
+        client.set_secret(f"crm.{name}", "new")
+
+    People.local(local_stack).by_subject("alice").erase(tell=told.append)
+
+    assert ("ada" not in crm.accounts(), not told) == (is_revoked, is_revoked)
+
+
+def test_disconnecting_revokes_with_a_secret_that_was_rotated(serve, crm):
+    client = serve(make_app(crm.url, client_auth="basic"), instances=1)
+    client.set_secret("crm.client_secret", "old")
+    client.connect("crm", account="ada")
+    client.set_secret("crm.client_secret", "new")
+
+    assert client.call("disconnect_crm").text == "Acme CRM is disconnected."
+
+
 def test_a_renewal_that_ends_after_a_disconnect_does_not_bring_the_grant_back(alice, crm):
     alice.advance(HOUR)
     crm.after = lambda: alice.call("disconnect_crm") and None

@@ -73,7 +73,7 @@ class Connection:
     def oauth(self) -> OAuth:
         from lamplit.connections.oauth import OAuth
 
-        return OAuth(self.provider, Secrets())
+        return OAuth(self.provider, Secrets(), is_declared=True)
 
     def _access(self) -> Access:
         return Access(self.provider, self.store.grant(require_user().key), self.oauth)

@@ -1,5 +1,6 @@
 """The requests of OAuth, made by Authlib. It is slow to import, and a call with a good token needs none of them."""
 
+import hashlib
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -30,8 +31,10 @@ _ABOUT_THE_CLIENT = (
 class OAuth:
     """No request is repeated or follows a redirect."""
 
-    def __init__(self, provider: Provider, secrets: Secrets) -> None:
+    def __init__(self, provider: Provider, secrets: Secrets, *, is_declared: bool = False) -> None:
+        """Unless the app declares `provider` now, the secrets may since have become those of another service."""
         self._provider = provider
+        self._is_declared = is_declared
         self._client_id, self._client_secret = provider.credentials(secrets)
 
     def authorization_url(self, redirect_uri: str, state: str, verifier: str) -> str:
@@ -58,7 +61,7 @@ class OAuth:
 
     def revoke(self, tokens: Tokens) -> bool:
         """Whether the provider confirmed it."""
-        if not self._provider.revoke_url:
+        if not self._provider.revoke_url or not (self._is_declared or tokens.given_to in (None, self._client_digest)):
             return False
         token, kind = (tokens.refresh, "refresh_token") if tokens.refresh else (tokens.access, "access_token")
         try:
@@ -66,6 +69,12 @@ class OAuth:
                 return client.revoke_token(self._provider.revoke_url, token, kind).is_success
         except httpx2.HTTPError:
             return False
+
+    @property
+    def _client_digest(self) -> str:
+        """It changes with a move to another service. Where the id is a secret too, a rotation leaves it alone."""
+        telling = self._client_secret if self._provider.client_id else self._client_id
+        return hashlib.sha256((telling or "").encode()).hexdigest()[:32]
 
     def _client(self) -> OAuth2Client:
         method = _METHODS[self._provider.client_auth]
@@ -77,7 +86,7 @@ class OAuth:
         asked_at, statuses = clock.now(), []
         client.event_hooks["response"].append(lambda response: statuses.append(response.status_code))
         try:
-            return Tokens.from_reply(request(self._provider.token_url), asked_at)
+            return Tokens.from_reply(request(self._provider.token_url), asked_at, self._client_digest)
         except (OAuthError, httpx2.HTTPError, TypeError, ValueError) as error:
             # Its message is the provider's own text, which may quote a token.
             code = str(error.error) if isinstance(error, OAuthError) else None

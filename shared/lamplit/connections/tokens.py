@@ -18,9 +18,11 @@ class Tokens(BaseModel, frozen=True, hide_input_in_errors=True):
     expires_at: float | None
     """None if the provider did not say. Then only a 401 shows that it has expired."""
     renew_at: float | None
+    given_to: str | None = None
+    """A digest of what the secrets said about the client then."""
 
     @classmethod
-    def from_reply(cls, reply: Mapping[str, Any], asked_at: float) -> Self:
+    def from_reply(cls, reply: Mapping[str, Any], asked_at: float, given_to: str) -> Self:
         lifetime = float(reply.get("expires_in") or 0)
         expires_at = asked_at + lifetime if lifetime > 0 else None
         return cls(
@@ -28,6 +30,7 @@ class Tokens(BaseModel, frozen=True, hide_input_in_errors=True):
             refresh=reply.get("refresh_token") or None,
             expires_at=expires_at,
             renew_at=expires_at and expires_at - min(_RENEW_EARLY_SECONDS, lifetime / 2),
+            given_to=given_to,
         )
 
     def model_post_init(self, _: object) -> None:
