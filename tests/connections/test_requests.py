@@ -58,6 +58,20 @@ def test_a_401_after_a_redirect_ends_no_grant_and_repeats_no_write(serve, method
     assert not ada.call("connect_crm").is_error
 
 
+def test_a_token_that_cannot_be_renewed_outlasts_a_deploy_whose_requests_got_a_401(serve):
+    (app, crm), statuses = declare("https://crm.example"), [401, 401, 200]
+    api = httpx2.Client(auth=crm.auth, transport=httpx2.MockTransport(lambda _: httpx2.Response(statuses.pop(0))))
+    app.add_tool(lambda: api.get("https://crm.example").is_success, name="fetch")
+    ada = serve(app, instances=1)
+    ada.connect("crm", token="t0ken")
+
+    for _ in range(2):
+        assert [code_of(ada.call("fetch")) for _ in range(2)] == ["not_connected"] * 2
+        ada.advance(5 * 60)
+        assert code_of(ada.call("connect_crm")) == "not_connected"  # The token may well be dead, so this gives a link.
+    assert [code_of(ada.call(tool)) for tool in ("fetch", "connect_crm")] == [None, None]
+
+
 def test_a_request_that_is_built_once_keeps_nobodys_token(serve):
     app, crm = declare("https://crm.example")
     api = httpx2.Client(
@@ -102,6 +116,34 @@ def test_a_request_that_was_about_to_leave_when_its_call_ended_is_refused(serve)
         threads[0].join()
 
     assert (received, outcomes) == ([], ["work_ended"])
+
+
+def test_a_token_whose_renewal_outlasts_its_call_is_saved_and_not_handed_out(serve, crm):
+    (app, service), threads, outcomes = declare(crm.url), [], []
+    is_renewing, call_has_ended = threading.Event(), threading.Event()
+    app.add_tool(lambda: httpx2.get(f"{crm.url}/me", auth=service.auth).text, name="whoami")
+
+    def get_token():
+        try:
+            outcomes.append(service.token())
+        except ToolError as error:
+            outcomes.append(error.code)
+
+    @app.tool()
+    def leave() -> None:
+        threads.append(threading.Thread(target=contextvars.copy_context().run, args=[get_token]))
+        threads[0].start()
+        is_renewing.wait(60)
+
+    ada = serve(app, instances=1)
+    ada.connect("crm", account="ada")
+    ada.advance(3600)
+    crm.before = lambda: is_renewing.set() or (call_has_ended.wait(60) and None)
+    ada.call("leave")
+    call_has_ended.set()
+    threads[0].join()
+
+    assert (outcomes, ada.call("whoami").text, len(crm.refreshes)) == (["work_ended"], "ada", 1)
 
 
 @pytest.mark.parametrize("path", ["/me", "/moved"])

@@ -38,10 +38,13 @@ class Access:
         grant = self._place.read()
         return grant if grant and self._provider.accepts_grants_of(grant.provider) else None
 
-    def token(self, rejected: str | None) -> str:
+    def token(self, rejected: str | None, *, will_be_sent: bool = True) -> str:
+        """A token that was refused, and cannot be renewed, is given again only to whoever will put it to the test."""
         attempt, give_up_at = 0, time.monotonic() + _WAIT_SECONDS
         while (grant := self.grant()) and (grant.is_alive or grant.may_come_back):
             tokens = grant.tokens
+            if grant.has_lapsed and not (tokens.refresh or will_be_sent):
+                break
             works = grant.is_alive and tokens.access != rejected and not tokens.has_expired
             if works and (not tokens.is_due or not tokens.refresh or grant.is_leased):
                 return tokens.access
@@ -60,7 +63,7 @@ class Access:
     def _renew(self, seen: Grant) -> str | None:
         """The new access token. None if the grant has changed in another way, and must be read again."""
         if not seen.tokens.refresh:
-            self._place.change(seen, lambda it: it.lapsed(seen))
+            self._place.change(seen, lambda it: it.revived(seen) if seen.has_lapsed else it.lapsed(seen))
             return None
         oauth, holder = self._oauth(), secrets.token_hex(8)  # What is slow or may fail comes before the lease.
         held = self._place.change(seen, lambda it: it.claimed(seen, holder))

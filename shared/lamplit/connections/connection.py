@@ -38,6 +38,7 @@ class Connection:
         from lamplit.connections.cookies import tie_cookies_to
 
         token = self._access().token(rejected)
+        require_user()  # Again, because a renewal can outlast the call.
         tie_cookies_to(token)
         return token
 
@@ -51,7 +52,7 @@ class Connection:
     def require(self) -> None:
         """For `Resolve(crm.require)`, which asks the caller to connect before a tool runs or a job is queued."""
         try:
-            self._access().token(None)
+            self._access().token(None, will_be_sent=False)
         except NotConnected:
             raise NotConnected(self.provider, was_required=True) from None
 

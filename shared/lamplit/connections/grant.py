@@ -44,12 +44,12 @@ class Grant(Record, frozen=True):
 
     @property
     def is_alive(self) -> bool:
-        return not self.has_lapsed and bool(self.tokens.refresh or not self.tokens.has_expired)
+        return not self.has_lapsed and self.tokens.may_work
 
     @property
     def may_come_back(self) -> bool:
         """Providers refuse a good token from a misconfigured client in the same words as a dead one."""
-        return self.has_lapsed and bool(self.tokens.refresh) and clock.now() >= self.lapsed_at + RETRY_LAPSED_SECONDS
+        return self.has_lapsed and self.tokens.may_work and clock.now() >= self.lapsed_at + RETRY_LAPSED_SECONDS
 
     def claimed(self, seen: Grant, holder: str) -> Grant:
         if self.revision != seen.revision:
@@ -67,6 +67,10 @@ class Grant(Record, frozen=True):
         if self.id != held.id or self.tokens_turn != held.tokens_turn:
             return self.released(held)
         return self.released(held).but(has_lapsed=True, lapsed_at=clock.now())
+
+    def revived(self, seen: Grant) -> Grant:
+        """Without a refresh token, only the next request can show whether it still works."""
+        return self.but(has_lapsed=False) if self.revision == seen.revision else self
 
     def _has_newer_tokens_than(self, held: Grant) -> bool:
         return self.id != held.id or self.tokens_turn >= held.turn

@@ -44,5 +44,9 @@ class Tokens(BaseModel, frozen=True, hide_input_in_errors=True):
         return self.expires_at is not None and self.expires_at <= clock.now()
 
     @property
+    def may_work(self) -> bool:
+        return bool(self.refresh) or not self.has_expired
+
+    @property
     def is_due(self) -> bool:
         return self.renew_at is not None and self.renew_at <= clock.now()
