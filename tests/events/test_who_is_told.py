@@ -34,9 +34,9 @@ class Payment(BaseModel):
     due: datetime
 
 
-def payments(serve, filters):
+def payments(serve, filters, **options):
     app = App("payments")
-    paid = app.event("paid", Payment, filters=filters)
+    paid = app.event("paid", Payment, filters=filters, **options)
     app.add_tool(lambda amount: paid.emit(Payment(amount=amount, due="2026-05-01T14:00+02:00")), name="pay")
     return serve(app, instances=1)
 
@@ -143,6 +143,18 @@ def test_a_worker_with_older_and_looser_guards_tells_only_those_whom_an_event_wa
     emit(ana, "flagged")
     older.jobs.run()
     assert (cents(clerk), cents(approver)) == ([], [1])
+
+
+@pytest.mark.parametrize("older", [{"groups": ["directors"]}, {"shared_by": "org_id"}, {"filters": []}], ids=str)
+def test_a_worker_that_is_behind_keeps_an_event_for_whom_only_the_newer_code_would_tell(serve, subscribe, older):
+    new, old = (payments(serve, **{"filters": ["amount"]} | options) for options in ({}, older))
+    subscriber = subscribe(new, "paid", amount="10")
+    new.call("pay", amount="10.00"), new.call("pay", amount="1")
+    old.jobs.run()
+    assert subscriber.attempts == []
+
+    new.jobs.finish()
+    assert [each["amount"] for each in subscriber.received] == ["10.00"]
 
 
 def test_a_user_is_told_how_each_of_their_own_jobs_ended(ana, ben, subscribe):

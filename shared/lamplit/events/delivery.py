@@ -84,25 +84,34 @@ class Round:
     def _recipients(self, keys: Iterable[Key]) -> list[Recipient]:
         """Read anew for each round, so that nothing goes to a subscription that has ended or lost its rights."""
         recipients = []
-        for subscription in filter(self._is_for, self._subscriptions.read(keys)):
+        for subscription in self._subscriptions.read(keys):
             try:
-                recipients.append(Recipient(subscription, subscription.callback()))
+                if is_for := self._is_for(subscription):
+                    recipients.append(Recipient(subscription, subscription.callback()))
+                elif is_for is None:
+                    self._left.append(subscription.key)
             except Unreadable as error:
                 report("subscription waits for a refresh", error=error, subscription=subscription.id)
                 self._left.append(subscription.key)
         return recipients
 
-    def _is_for(self, subscription: Subscription) -> bool:
-        terms, occurrence = subscription.terms, self._occurrence
-        is_wanted = terms.since <= occurrence.at and self._event.matches(terms.filters, occurrence)
-        return is_wanted and self._may_see(subscription)
-
-    def _may_see(self, subscription: Subscription) -> bool:
-        """Also by today's guards, because a deploy may have tightened them."""
-        with acting_as(subscription.terms.user), suppress(Refusal):
-            self._event.check_access(self._occurrence)
-            return True
-        return False
+    def _is_for(self, subscription: Subscription) -> bool | None:
+        """None if only this worker's code says no. A deploy may have tightened it, or may not have reached it yet."""
+        terms, event, occurrence = subscription.terms, self._event, self._occurrence
+        if terms.since > occurrence.at or terms.audience != occurrence.audience:
+            return False
+        is_wanted = event.matches(terms.filters, occurrence)
+        if not is_wanted and event.knows_the_filters_of(occurrence):
+            return False
+        with acting_as(terms.user):
+            try:
+                event.check_access(occurrence)
+            except Refusal:
+                return False
+            with suppress(Refusal):
+                if is_wanted and event.audience_of_caller() == occurrence.audience:
+                    return True
+        return None
 
     async def _try(self, recipient: Recipient) -> None:
         subscription, is_settled = recipient.subscription, False

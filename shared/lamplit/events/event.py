@@ -101,9 +101,7 @@ class Event(Generic[Model]):
             self._publish(occurrence)
 
     def check_access(self, occurrence: Occurrence) -> None:
-        """Raises `Refusal` unless the caller may see it."""
-        if self.audience_of_caller() != occurrence.audience:
-            raise Refusal("This happened in another team.", "forbidden")
+        """Raises `Refusal` unless the code that emitted it lets the caller see it."""
         Access(occurrence.scopes, occurrence.groups).check()
 
     def audience_of_caller(self) -> str:
@@ -170,6 +168,9 @@ class Event(Generic[Model]):
         with suppress(ValidationError):  # A decimal or a time has several spellings.
             return found == filters or self._filters.model_validate(found) == self._filters.model_validate(filters)
         return False
+
+    def knows_the_filters_of(self, occurrence: Occurrence) -> bool:
+        return occurrence.filterable.keys() <= {it.alias or name for name, it in self._filters.model_fields.items()}
 
     @cached_property
     def _filters(self) -> type[BaseModel]:
