@@ -1,6 +1,8 @@
+from datetime import date
+
 import pytest
 from mcp import MCPError
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, Field, field_validator
 
 from lamplit import Job
 
@@ -92,6 +94,43 @@ def test_a_misspelt_field_is_refused_where_a_default_would_take_its_place(app, s
     client.call("answer_job", id=job["id"], key="how", answer={"dry_run": True, "remark": "Thanks"})
     client.jobs.run()
     assert client.call("get_job", id=job["id"]).data["result"] is True
+
+
+def test_one_approval_does_not_stand_for_each_turn_of_a_loop(app, serve):
+    ordered = []
+
+    @app.job(asks=True)
+    def order(job: Job):
+        for number in range(3):
+            if job.ask("more", "Order another print for $4?", Approval):
+                ordered.append(number)
+
+    client = serve(app)
+    job = client.call("order").data
+    client.jobs.run()
+    client.call("answer_job", id=job["id"], key="more", answer={"approved": True})
+    client.jobs.run()
+    assert ordered == [0]
+    assert "Give each its own" in client.call("get_job", id=job["id"]).data["error"]
+
+
+def test_a_field_that_each_run_would_fill_in_anew_must_be_answered(app, serve):
+    class Booking(BaseModel):
+        day: date = Field(default_factory=date.today, alias="onDay")
+        remark: str = Field(default_factory=str)
+
+    @app.job(asks=True)
+    def book(job: Job):
+        return job.ask("when", "When?", Booking).day
+
+    client = serve(app)
+    job = client.call("book").data
+    client.jobs.run()
+    refusal = client.call("answer_job", id=job["id"], key="when", answer={})
+    assert (refusal.is_error, "onDay" in refusal.text) == (True, True)
+    client.call("answer_job", id=job["id"], key="when", answer={"onDay": "2031-01-29"})
+    client.jobs.run()
+    assert client.call("get_job", id=job["id"]).data["result"] == "2031-01-29"
 
 
 def test_an_answer_can_be_repeated_but_not_changed_and_only_by_its_user(client, job_id):

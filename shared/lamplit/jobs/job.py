@@ -71,7 +71,7 @@ class Job:
     def __init__(self, lease: "Lease", work: "LeasedWork", lifespan: Any, folder: Path) -> None:
         self._lease = lease
         self._work = work
-        self._asked: dict[str, tuple[str, type[BaseModel]]] = {}
+        self._answered: set[str] = set()
         self._timed_out: dict[str, int] = {}
         self._received: set[str] = set()
         self._latest: list[Any] = [None]
@@ -156,7 +156,7 @@ class Job:
         self._pause(pause)
 
     def ask(self, key: str, message: str, form: type[Form]) -> Form | None:
-        """The user's answer to a question, or None if they declined. `key` names the question within the job.
+        """The user's answer to a question, or None if they declined. Each question of a job needs its own `key`.
 
         The first call ends the run. When the answer is in, the function runs again and this call returns it.
         If `message` or the form has changed by then, the user is asked again.
@@ -166,15 +166,18 @@ class Job:
 
     def ask_all(self, asked: Mapping[str, tuple[str, type[BaseModel]]]) -> dict[str, Any]:
         """Like `ask`, for several questions that the user can answer in any order: `{key: (message, form)}`."""
-        for key, question in asked.items():
-            # Each would replace the other's answer, and the job would never stop asking.
-            if self._asked.setdefault(str(key), question)[0] != question[0]:
-                raise ConfigurationError(f"two different questions have the key {key!r}. Give each its own.")
+        # One answer would stand for both. Or each would replace the other's, and the job would never stop asking.
+        if repeated := self._answered.intersection(map(str, asked)):
+            raise ConfigurationError(
+                f'two questions have the key {min(repeated)!r}. Give each its own, such as f"item-{{number}}". '
+                "To use one answer twice, keep it in a variable."
+            )
         found = {key: questions.look_up(self._lease.record, str(key), *question) for key, question in asked.items()}
         if unanswered := [each for each in found.values() if isinstance(each, Question)]:
             questions.check_size(unanswered)
             self._pause(Ask(unanswered))
         for key in asked:
+            self._answered.add(str(key))
             self._work.note_passing(f"question#{key}")
         return found
 

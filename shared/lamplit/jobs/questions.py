@@ -1,6 +1,7 @@
 """Questions that a job asks its user, and their answers."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from mcp.server.elicitation import render_elicitation_schema
 from pydantic import BaseModel, ValidationError
@@ -19,7 +20,7 @@ def look_up(job: Record, name: str, message: str, form: type[BaseModel]) -> Base
     It is asked again if it has changed since it was answered, or if the form's validators reject the answer. Each time
     it gets a new key, because the Tasks extension never lets one be used twice.
     """
-    schema = render_elicitation_schema(form)
+    schema = _schema_of(form)
     question, times_asked = Question(name, message, schema), 1
     while question.key in job.answers:
         times_asked += 1
@@ -35,6 +36,17 @@ def look_up(job: Record, name: str, message: str, form: type[BaseModel]) -> Base
                 return value
         question = Question(next_key, message + complaint, schema)
     return question
+
+
+def _schema_of(form: type[BaseModel]) -> dict[str, Any]:
+    """A default from a factory is not shown, and each run would make its own. So unless it is empty, it is required."""
+    schema = render_elicitation_schema(form)
+    for name, field in form.model_fields.items():
+        shown_as = field.validation_alias if isinstance(field.validation_alias, str) else name
+        has_factory = field.default_factory and not field.default_factory_takes_validated_data
+        if has_factory and shown_as in schema["properties"] and field.get_default(call_default_factory=True):
+            schema["required"] = [*schema.get("required", ()), shown_as]
+    return schema
 
 
 def check_size(questions: Sequence[Question]) -> None:
