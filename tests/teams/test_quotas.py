@@ -106,6 +106,25 @@ def test_a_job_that_listed_before_its_checkpoint_pays_once_after_it(app, serve, 
     assert (len(polls), client.call("spent").text) == (3, "1")
 
 
+@pytest.mark.parametrize("key", [None, "order-1"])
+def test_a_job_that_has_paid_goes_on_after_a_deploy_lowers_the_limit(app, serve, key):
+    images = app.quota("images", 100, per="day")
+
+    @app.job()
+    def draw(count: int, job: Job):
+        images.spend(count, key=key)
+        return job.checkpoint or job.continue_later(60, checkpoint="drawn")
+
+    client = serve(app)
+    paid = client.call("draw", count=80).data
+    client.jobs.run()
+    images.limit = 50
+    unpaid = client.call("draw", count=60).data
+    client.jobs.finish()
+    assert client.call("get_job", id=paid["id"]).data.get("result") == "drawn"
+    assert "more than the whole limit" in client.call("get_job", id=unpaid["id"]).data["error"]
+
+
 def test_a_job_pays_once_for_each_thing_however_often_it_runs(app, serve):
     images, faults = app.quota("images", 100, per="month"), {0, 2}
     app.add_tool(lambda: 100 - images.remaining(), name="spent")

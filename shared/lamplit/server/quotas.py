@@ -14,7 +14,7 @@ from lamplit.core.sharing import SharedBy, check_shared_by, owner_for
 from lamplit.core.work import Work, current_work
 from lamplit.storage import ConditionFailed, Item, Put, Table, Update
 from lamplit.storage.fence import transact_while_held
-from lamplit.storage.writes import ABSENT
+from lamplit.storage.writes import ABSENT, key_of
 
 Period = Literal["second", "minute", "hour", "day", "week", "month"]
 
@@ -58,18 +58,12 @@ class Quota:
         """
         if type(amount) is not int or amount < 0:
             raise Refusal(f"An amount of {self.name} is a whole number, 0 or more.", "invalid_arguments")
-        take, receipt = self.taking(amount), self._receipt(amount, key)
-        try:
-            # DynamoDB recognises a repeated transaction, so a lost reply takes nothing twice.
-            transact_while_held(self._table, take, *receipt)
-        except ConditionFailed as failure:
-            if 1 not in failure.failed:
-                raise self.refusal(failure.current) from None
-            if key is None and (work := current_work.get()) and _may_have_moved_on(work, failure.failed[1] or {}):
-                raise ConfigurationError(
-                    f"this job keeps its progress outside its checkpoint, so {self.name} cannot tell a new spend "
-                    "from one that an earlier run made. Pass key= to spend, such as the id of what it pays for."
-                ) from None
+        earlier, work = self._take_once(amount, self._receipt(amount, key)), current_work.get()
+        if earlier is not None and key is None and work and _may_have_moved_on(work, earlier):
+            raise ConfigurationError(
+                f"this job keeps its progress outside its checkpoint, so {self.name} cannot tell a new spend "
+                "from one that an earlier run made. Pass key= to spend, such as the id of what it pays for."
+            )
 
     def remaining(self) -> int:
         return self.left_in(self._table.get(*self.key()))
@@ -111,6 +105,19 @@ class Quota:
         length = timedelta(**{f"{self.per}s": 1})
         start = now - (now - _A_MONDAY) % length
         return start, start + length
+
+    def _take_once(self, amount: int, receipt: list[Put]) -> Item | None:
+        """Takes nothing if the receipt is there already, and returns that."""
+        if amount > self.limit and receipt and (earlier := self._table.get(*key_of(receipt[0]))):
+            return earlier  # A deploy has lowered the limit since.
+        try:
+            # DynamoDB recognises a repeated transaction, so a lost reply takes nothing twice.
+            transact_while_held(self._table, self.taking(amount), *receipt)
+        except ConditionFailed as failure:
+            if 1 not in failure.failed:
+                raise self.refusal(failure.current) from None
+            return failure.failed[1] or {}
+        return None
 
     def _receipt(self, amount: int, key: str | None) -> list[Put]:
         work = current_work.get()
