@@ -342,6 +342,14 @@ def test_a_sync_body_that_outlasts_its_time_fails_and_can_write_no_more(app, ser
     assert status(client, following) == "succeeded"
 
 
+def test_a_lazy_result_is_worked_out_within_the_time_limit(app, outcome):
+    @app.job(timeout=0.2)
+    def export(job: Job):
+        return {"rows": (job.sleep(5) for _ in range(1))}
+
+    assert "timed out" in outcome("export").get("error", "")
+
+
 def test_a_run_ends_before_lambda_would_end_it(app, serve):
     @app.job(timeout=900)
     async def stuck():

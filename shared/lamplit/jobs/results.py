@@ -19,15 +19,20 @@ MAX_REPLY_BYTES = 5_500_000
 WHAT_TO_RETURN = "a job returns one File, a pydantic model or a JSON value, and raises ToolError to refuse."
 
 
-def store(job: Record, result: Any) -> tuple[Payload, StoredFile | None]:
-    """The job's `result`, and its file if it has one."""
+def worked_out(result: Any) -> File | bytes:
+    """A file, or JSON. This can run the app's own code, such as a generator or a computed field."""
     if isinstance(result, Image | Audio):
-        result = _as_file(result)
+        return _as_file(result)
+    if isinstance(result, File):
+        return result
+    text = _as_json(result)
+    return text if _fits_a_reply(text) else File(text, "result.json")
+
+
+def store(job: Record, result: File | bytes) -> tuple[Payload, StoredFile | None]:
+    """The job's `result`, and its file if it has one."""
     if not isinstance(result, File):
-        text = _as_json(result)
-        if _fits_a_reply(text):
-            return payloads.store(job.id, text), None
-        result = File(text, "result.json")
+        return payloads.store(job.id, result), None
     file = StoredFile.store(payloads.new_key(showable_id(job.owner, job.id)), result)
     about = _as_json(result.details | {"name": file.name, "content_type": file.content_type, "size": file.size})
     if not _fits_a_reply(about):

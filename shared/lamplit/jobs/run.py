@@ -15,6 +15,7 @@ from lamplit.core.caller import PUBLIC
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import Refusal, WorkEnded
 from lamplit.core.work import Overdue, Work
+from lamplit.files import File
 from lamplit.jobs import payloads, results, transitions
 from lamplit.jobs.arguments import InvalidArguments
 from lamplit.jobs.config import has_sign_in
@@ -73,7 +74,7 @@ class Run:
             self._lease.note_warnings(work.warnings or ())
             self._lease.end(outcome)
 
-    async def _call_body(self, work: LeasedWork, folder: Path) -> Any:
+    async def _call_body(self, work: LeasedWork, folder: Path) -> File | bytes:
         job = Job(self._lease, work, apps_own_state(self._lifespan.state), folder)
         stored = payloads.load(self._record.arguments)
         work.hidden_from_logs.append(list(stored.values()))
@@ -81,7 +82,10 @@ class Run:
         arguments = self._type.arguments.unpack(stored, self._store_arguments)
         for prepare in self._before_run:
             prepare(arguments)
-        return await call(partial(self._type.body(job), **arguments))
+        result = await call(partial(self._type.body(job), **arguments))
+        if self._record.is_kits or self._lease.pause or self._lease.stop.is_set():  # Nobody will get it.
+            return results.worked_out(None)
+        return await anyio.to_thread.run_sync(results.worked_out, result)
 
     def _store_arguments(self, text: bytes) -> None:
         if not self._record.is_kits:  # Theirs stay in the record, and an app's deploy cannot change them.
@@ -93,7 +97,7 @@ class Run:
             raise Refusal("It was started without sign-in, which this server now requires.", "forbidden")
         self._type.access.check()
 
-    def _success(self, result: Any, work: Work) -> Transition:
+    def _success(self, result: File | bytes, work: Work) -> Transition:
         """A body that was told to stop, or that caught its own pause, has returned without being done."""
         if work.was_cut_off:
             raise Overdue
@@ -101,7 +105,7 @@ class Run:
             raise Stopped
         if self._lease.pause:
             raise self._lease.pause
-        value, file = results.store(self._record, None if self._record.is_kits else result)
+        value, file = results.store(self._record, result)
         return partial(transitions.succeed, result=value, file=file)
 
     def _meaning_of(self, ending: BaseException, work: LeasedWork) -> Transition:
