@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import math
+from collections import deque
 from typing import Annotated, Literal
 from uuid import UUID, uuid4
 
@@ -12,6 +13,7 @@ from pydantic import (
     AfterValidator,
     AliasChoices,
     BaseModel,
+    BeforeValidator,
     Field,
     RootModel,
     SecretStr,
@@ -66,14 +68,41 @@ def test_arguments_that_were_renamed_fail_the_job_and_are_named(across):
         lambda model: frozenset[model],
         lambda model: Annotated[list[model], AfterValidator(lambda steps: steps[1:])],
         lambda model: list[dataclasses.make_dataclass("Step", [(*model.model_fields, bool, False), AN_ID])],
+        lambda model: deque[model],
+        lambda model: Annotated[list[model], AfterValidator(lambda steps: dict(zip("ab", steps, strict=True)))],
     ],
-    ids=["list", "root model", "set", "filtered", "dataclass"],
+    ids=["list", "root model", "set", "filtered", "dataclass", "deque", "indexed"],
 )
 def test_so_does_a_field_that_was_renamed_inside_an_argument(across, holding):
     def before(steps: holding(Options)): ...
     def after(steps: holding(RenamedOptions)): ...
 
     assert "steps.1.dry_run" in across(before, after, steps=[{}, {"dry_run": True}]).get("error", "")
+
+
+@pytest.mark.parametrize("sent", [{}, {"dry_run": True}], ids=["by default", "sent"])
+def test_also_where_a_validator_gives_the_argument_another_shape(across, sent):
+    in_stages = AfterValidator(lambda steps: {"first": steps[:1], "then": steps[1:]})
+
+    def before(steps: Annotated[list[Options], in_stages]):
+        return steps["first"][0].dry_run
+
+    def after(steps: Annotated[list[RenamedOptions], in_stages]): ...
+
+    assert across(before, before, steps=[sent])["result"] is bool(sent)
+    assert "steps.first.0.dry_run" in across(before, after, steps=[sent]).get("error", "")
+
+
+def test_a_default_is_kept_when_a_deploy_puts_its_object_in_a_list(across):
+    class Bolder(BaseModel):
+        dry_run: bool = True
+
+    def before(steps: Options): ...
+
+    def after(steps: Annotated[list[Bolder], BeforeValidator(lambda it: it if isinstance(it, list) else [it])]):
+        return steps[0].dry_run
+
+    assert across(before, after, steps={})["result"] is False
 
 
 def test_and_one_that_was_renamed_inside_a_default(across):
@@ -251,8 +280,13 @@ class Salted(BaseModel):
 
 @pytest.mark.parametrize(
     ("kind", "sent", "place"),
-    [(NewUser, {}, "it.password"), (Salted, {}, "it.salt"), (frozenset[Parcel], [{}], "it.0.id")],
-    ids=["secret", "not JSON", "in a set"],
+    [
+        (NewUser, {}, "it.password"),
+        (Salted, {}, "it.salt"),
+        (frozenset[Parcel], [{}], "it.0.id"),
+        (list[Annotated[Parcel, BeforeValidator(lambda _: {})]], ["small"], "it.0.id"),
+    ],
+    ids=["secret", "not JSON", "in a set", "built by a validator"],
 )
 def test_or_the_job_is_refused_by_the_defaults_name(app, serve, kind, sent, place):
     @app.job()

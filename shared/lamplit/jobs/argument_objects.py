@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, get_type_hints
 from pydantic import AliasChoices, AliasPath, BaseModel, RootModel, TypeAdapter
 from pydantic.fields import FieldInfo
 
-from lamplit.storage.round_trip import has_fields
+from lamplit.storage.round_trip import has_fields, parts_of
 
 Path = tuple[object, ...]
 
@@ -23,7 +23,7 @@ class ArgumentObject(NamedTuple):
     keys: dict[Any, Any]
     """For each field that was sent, its key in `json`."""
     is_copy: bool = False
-    """`value` only stands in for what the job gets, as for a member of a set. Changing it has no effect."""
+    """`value` must be left as it is. It only stands in for a member of a set, or a validator may share it."""
 
     @property
     def place(self) -> str:
@@ -35,6 +35,11 @@ class ArgumentObject(NamedTuple):
         """Those that name no field."""
         claimed = set(self.keys.values())
         return [key for key in self.json if key not in claimed]
+
+    @property
+    def untraced_fields(self) -> list[str]:
+        """Those that were set, but from no known key."""
+        return [name for name, key in self.keys.items() if key is None]
 
     @property
     def defaulted_fields(self) -> list[str]:
@@ -60,22 +65,54 @@ class ArgumentObject(NamedTuple):
 
 
 def objects_in(sent: object, value: Any, path: Path = (), is_copy: bool = False) -> Iterator[ArgumentObject]:
-    if isinstance(value, RootModel):
-        value = value.root
+    if isinstance(value, str | int | float | None):
+        return
+    value = _in_the_shape_of(sent, value.root if isinstance(value, RootModel) else value)
     copies: set[int] = set()
-    if isinstance(sent, list) and isinstance(value, list | tuple | set | frozenset) and any(map(has_fields, value)):
+    has_objects = isinstance(value, list | tuple | set | frozenset) and any(map(has_fields, value))
+    if isinstance(sent, list) and has_objects:
         members, value = set(map(id, value)), _in_order(sent, value)
         if members - (found := set(map(id, value))):  # Otherwise a copy stands only for an item that was dropped.
             copies = found - members
     if isinstance(sent, list) and isinstance(value, list | tuple) and len(sent) == len(value):
         for index, (sent_item, item) in enumerate(zip(sent, value, strict=True)):
-            if isinstance(sent_item, dict | list):
+            if has_objects or isinstance(sent_item, dict | list):
                 yield from objects_in(sent_item, item, (*path, index), is_copy or id(item) in copies)
     elif isinstance(sent, dict) and (keys := _keys_of_fields(sent, value)) is not None:
         yield ArgumentObject(path, sent, value, keys, is_copy)
         for name, key in keys.items():
             part = value[name] if isinstance(value, dict) else getattr(value, name)
             yield from objects_in(sent[key], part, (*path, key), is_copy)
+    else:
+        yield from _built_objects(value, path)
+
+
+def _in_the_shape_of(sent: object, value: Any) -> Any:
+    """A validator may have indexed a list's objects, or put a single object in a list."""
+    if isinstance(sent, list) and isinstance(value, dict | deque):
+        members = list(value.values() if isinstance(value, dict) else value)
+        return members if all(map(has_fields, members)) else value
+    is_wrapped = isinstance(sent, dict) and isinstance(value, list) and len(value) == 1 and has_fields(value[0])
+    return value[0] if is_wrapped else value
+
+
+def _built_objects(value: Any, path: Path, around: tuple[int, ...] = ()) -> Iterator[ArgumentObject]:
+    """The objects in a value that has another shape than what was sent, so that no key can be traced to a field."""
+    if id(value) in around or (parts := parts_of(value)) is None:
+        return
+    if has_fields(value):
+        parts = {name: part for name, part in parts.items() if _is_set(value, name)}
+        yield ArgumentObject(path, {}, value, dict.fromkeys(parts), is_copy=True)
+    for name, part in parts.items():
+        step = name if isinstance(name, str | int) else str(name)
+        yield from _built_objects(part, (*path, step), (*around, id(value)))
+
+
+def _is_set(value: Any, name: str) -> bool:
+    if isinstance(value, BaseModel):
+        return name in value.model_fields_set
+    field = value.__dataclass_fields__[name]
+    return field.default_factory is dataclasses.MISSING and getattr(value, name) is not field.default
 
 
 def what_was_set(value: Any) -> object:

@@ -98,7 +98,8 @@ class Arguments:
         except InvalidArguments as error:
             raise ConfigurationError(
                 f"each run of {self._job} would get another default for {error.names}. One that is secret, is not "
-                "JSON or is inside a set cannot be stored. Make that value inside the job, or use a list for the set."
+                "JSON, or is inside a set or an object that a validator built, cannot be stored. Make that value "
+                "inside the job, or use a list for the set."
             ) from None
 
     def _restore(self, stored: dict[str, Any], store_again: Callable[[bytes], None] = lambda _: None) -> Any:
@@ -190,6 +191,8 @@ def _defaults_in(sent: dict[str, Any], validated: Any) -> tuple[dict[str, dict[s
     defaults: dict[str, dict[str, Any]] = {}
     left_to_each_run: dict[Path, Any] = {}
     for each in objects_in(sent, validated):
+        for name in each.untraced_fields:
+            defaults.setdefault(each.place, {})[name] = _NOT_JSON  # So that a worker notices if it is gone.
         for name in each.defaulted_fields:
             as_json = defaults.setdefault(each.place, {})[name] = _json_of(value := getattr(each.value, name))
             if each.is_copy or as_json == _NOT_JSON or first_withheld(value, as_json) is not None:
