@@ -25,7 +25,7 @@ export type ServerTools = {
     };
     output: BegunUpload;
   };
-  /** Cancel an unfinished generation by its id, and discard its work. One that has already finished is returned unchanged. */
+  /** Cancel an unfinished generation by its id, and discard its work. One that has already finished, or is too far along to stop, is returned unchanged. */
   cancel_generation: {
     input: {
       id: string;

@@ -234,11 +234,9 @@ def test_an_answer_is_remembered_only_once_its_load_is_confirmed(ana):
     assert ana.read(may, {})["result"]["changes"]["quarters"][0]["quarter"] == "2026-Q1"
 
 
-def test_a_cancel_stops_a_confirmed_load_or_else_it_is_still_told_and_recorded(ana, monkeypatch):
-    reading = ana.read(APRIL)
-
-    def cancelled_in(owner, method):
-        asking, original = ana.run("publish-revenue", reading_id=reading["id"]), getattr(owner, method)
+def test_a_cancel_stops_a_confirmed_load_or_undo_or_else_comes_too_late(ana, monkeypatch):
+    def cancelled_in(asking, owner, method):
+        original = getattr(owner, method)
 
         def cancelling(*arguments):
             with ThreadPoolExecutor() as elsewhere:
@@ -247,12 +245,20 @@ def test_a_cancel_stops_a_confirmed_load_or_else_it_is_still_told_and_recorded(a
 
         with monkeypatch.context() as patch:
             patch.setattr(owner, method, cancelling)
-            assert ana.answer(asking, YES)["status"] == "cancelled"
+            return ana.answer(asking, YES)["status"], ana.total
 
+    publish = partial(ana.run, "publish-revenue", reading_id=ana.read(APRIL)["id"])
+    assert cancelled_in(publish(), Job, "ask") == ("cancelled", 0)
+    assert cancelled_in(publish(), Books, "publish") == ("succeeded", 157.25)
+    assert cancelled_in(ana.undo(), Job, "ask") == ("cancelled", 157.25)
+    assert cancelled_in(ana.undo(), Books, "sweep") == ("succeeded", 0)
+
+
+def test_a_load_whose_job_fails_after_the_commit_is_still_told_and_recorded(ana, monkeypatch):
+    reading = ana.read(APRIL)
+    monkeypatch.setattr(Books, "sweep", lambda _: 1 / 0)
     with Subscriber(ana.client, "revenue.loaded") as subscriber:
-        cancelled_in(Job, "ask")
-        assert ana.total == 0
-        cancelled_in(Books, "sweep")
+        assert ana.publish(reading)["status"] == "failed"
     assert (ana.total, len(subscriber.received)) == (157.25, 1)
     assert ana.client.call("get-last-revenue-load").data["changes"] == reading["result"]["changes"]
 

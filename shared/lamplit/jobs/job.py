@@ -129,8 +129,11 @@ class Job:
         self._lease.stop.wait(seconds)
         self._stop_if_cancelled()
 
-    def save(self, checkpoint: Any) -> None:
-        """Store a JSON value for later runs and for the `cleanup` function. Ends the run if it was cancelled."""
+    def save(self, checkpoint: Any, *, cancellable: bool = True) -> None:
+        """Store a JSON value for later runs and for the `cleanup` function. Ends the run if it was cancelled.
+
+        Pass `cancellable=False` before a step that cannot be taken back. From then on a cancel leaves the job running.
+        """
         try:
             text, as_json = payloads.to_whole_json(checkpoint, for_python=True)
         except payloads.NotANumber as error:
@@ -145,7 +148,8 @@ class Job:
         if self._step != step_before:
             self._work.note_new_checkpoint()
         self._lease.note_warnings(self._work.warnings or ())  # A later run will not repeat what led to them.
-        self._lease.save(None if checkpoint is None else payloads.store(self.id, text), self._checkpoint_round)
+        stored = None if checkpoint is None else payloads.store(self.id, text)
+        self._lease.save(stored, self._checkpoint_round, cancellable=cancellable)
         self._stop_if_cancelled()
 
     def continue_later(self, seconds: float = 0, checkpoint: Any = UNCHANGED) -> NoReturn:

@@ -79,8 +79,10 @@ class Lease:
                 self._last_report = time.monotonic()
                 self._beat()
 
-    def save(self, checkpoint: Payload | None, checkpoint_round: int) -> None:
+    def save(self, checkpoint: Payload | None, checkpoint_round: int, *, cancellable: bool) -> None:
         with self._lock:
+            if not cancellable:
+                self.unwritten["is_cancellable"] = False
             self.unwritten |= {"checkpoint": checkpoint, "checkpoint_round": checkpoint_round}
             self._write(transitions.renew)
 

@@ -153,6 +153,8 @@ class Record:
     is_parked: bool = False
     """It has given up its running slot for that wait."""
     has_mailbox: bool = False
+    is_cancellable: bool = True
+    """Whether its user can still stop it."""
     result: Payload | None = None
     file: StoredFile | None = None
     error: str | None = None

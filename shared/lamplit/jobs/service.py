@@ -120,7 +120,7 @@ class Jobs:
         return job
 
     def cancel(self, job_id: str) -> Record:
-        return self.store.change(self.find(job_id), transitions.cancel)
+        return self.store.change(self.find(job_id), transitions.cancel_unless_too_late)
 
     def answer(self, job: Record, answers: Mapping[str, Answer]) -> Record:
         """Answers to questions that are not open are ignored."""

@@ -105,7 +105,7 @@ class JobTools:
             name=self._names.cancel,
             title=f"Cancel {self._noun}",
             description=f"Cancel an unfinished {self._noun} by its id, and discard its work. "
-            "One that has already finished is returned unchanged.",
+            "One that has already finished, or is too far along to stop, is returned unchanged.",
             annotations=_hints(destructive=True),
         )
         if self._can_list:

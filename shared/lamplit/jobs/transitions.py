@@ -147,6 +147,10 @@ def cancel(job: Record) -> Record:
     return _finish(job, State.CANCELLED)
 
 
+def cancel_unless_too_late(job: Record) -> Record:
+    return cancel(job) if job.is_cancellable else job
+
+
 def answer(job: Record, answers: Mapping[str, Answer]) -> Record:
     accepted = {question.key: answers[question.key] for question in job.questions if question.key in answers}
     if not accepted:

@@ -64,7 +64,7 @@ def register_loads(app: App[Any], source: RevenueSource) -> None:
             records.replace(_LAST, LastLoad(load_id=changes.load_id, changes=changes, loaded_at=now))
 
     def announce_if_published(confirmed: dict[str, Any]) -> None:
-        """For a job that was cancelled or failed, which may have been after the figures changed."""
+        """For a job that failed or that an erase ended, which may have been after the figures changed."""
         changes, ledger = Changes.model_validate(confirmed), books().ledger()
         if ledger.manifest.load == changes.load_id:
             announce(changes, ledger)
@@ -82,7 +82,7 @@ def register_loads(app: App[Any], source: RevenueSource) -> None:
         if job.checkpoint is None:
             if not agrees_to_load(job, changes, reading.notes):
                 return _DECLINED
-            job.save(changes)  # If the job was cancelled, this ends the run.
+            job.save(changes, cancellable=False)  # If the job was cancelled, this ends the run.
         with _explained():
             is_new = books().publish(load)
         announce(changes, ledger := books().ledger())
@@ -109,7 +109,8 @@ def register_loads(app: App[Any], source: RevenueSource) -> None:
                 raise ToolError("Only the last load can be undone, and only once. The revenue has changed since.")
             if not agrees_to_undo(job, described(load_id).changes):
                 return _DECLINED
-            job.save("confirmed")  # A run that follows a crash must not take its own undo for someone else's change.
+            # A run that follows a crash must not take its own undo for someone else's change.
+            job.save("confirmed", cancellable=False)
         with _explained():
             books().undo(load_id)
         return Outcome(done=True, message="Undid the last load.", version=source().version)
