@@ -210,6 +210,40 @@ def test_an_iterator_inside_a_result_is_an_error_and_not_an_empty_list(returning
     assert f"its result holds an iterator, at {place}." in returning(annotation, make())[0].text
 
 
+@pytest.mark.parametrize("annotation", [dict, dict[str, Any]], ids=["with no schema", "with one"])
+def test_so_it_is_in_a_views_result(serve, tmp_path, annotation):
+    (page := tmp_path / "rows.html").write_text("<p>")
+    app = App("x")
+
+    @app.view(Page(page))
+    def show() -> annotation:
+        return {"rows": reversed([1, 2])}
+
+    assert "holds an iterator, at rows." in serve(app).call("show").text
+
+
+class Ratio(BaseModel):
+    value: float | None
+
+
+class Ratios(BaseModel):
+    values: Iterable[float]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [lambda: [{"rows": (Ratio(value=it) for it in [float("nan")])}], lambda: Ratios(values=[1, float("nan")])],
+    ids=["models in a generator", "a lazy field"],
+)
+def test_an_iterator_deep_in_a_jobs_result_cannot_hide_a_nan(serve, make):
+    app = App("x")
+    app.job(name="give")(make)
+    client = serve(app)
+    job = client.call("give").data
+    client.jobs.finish()
+    assert "in an iterator" in str(client.call("get_job", id=job["id"]).structured_content["error"])
+
+
 def test_a_list_that_is_really_empty_is_sent(returning):
     assert returning(list[list[int]], [[], [1]])[0].data == {"result": [[], [1]]}
 

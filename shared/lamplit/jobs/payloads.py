@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from lamplit.aws import bucket
+from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import dotted
 from lamplit.jobs.record import Payload, showable_id
 from lamplit.storage.round_trip import first_withheld, has_fields, parts_of
@@ -115,6 +116,8 @@ def _plain(value: Any) -> Any:
 
 def _require_numbers(value: Any, written: Any, path: tuple[object, ...], allows_bare: bool) -> None:
     """`value` has the floats as they were. Where it has another shape, `written` stands in."""
+    if isinstance(value, Iterator) and _has_a_null(written):  # Writing it has used it up.
+        raise ConfigurationError(f"{dotted(path):.200} has a null in an iterator, which may have been NaN. Use a list.")
     if isinstance(written, dict | list):
         parts = list(written.items() if isinstance(written, dict) else enumerate(written))
         value = parts_of(value) if has_fields(value) else value
@@ -128,6 +131,10 @@ def _require_numbers(value: Any, written: Any, path: tuple[object, ...], allows_
                 _require_numbers(original, part, (*path, name), allows_bare)
     elif (written is None and _is_not_finite(value)) or (_is_not_finite(written) and not allows_bare):
         raise NotANumber(path)
+
+
+def _has_a_null(written: Any) -> bool:
+    return written is None or any(map(_has_a_null, (parts_of(written) or {}).values()))
 
 
 def _is_not_finite(value: object) -> bool:

@@ -13,6 +13,7 @@ from pydantic_core import to_json, to_jsonable_python
 
 from lamplit.core.blanks import is_blank
 from lamplit.core.errors import ConfigurationError
+from lamplit.server.results import require_whole
 from lamplit.views.state import checked_view_id
 
 VIEW_ID = "viewUUID"
@@ -59,6 +60,7 @@ class ViewTool:
         summary = self.summary(value) if self.summary else None
         content: list[ContentBlock] = [] if summary is None else [TextContent(text=summary)]
         data = result.structured_content or _as_object(value)
+        require_whole(self.tool, value, result, to_json(data))
         needs_json = arguments.get(WITH_JSON) or not self._can_be_called_again
         if needs_json or not content:
             is_wrapped = self.tool.fn_metadata.wrap_output or (isinstance(value, list | tuple) and bool(data))
