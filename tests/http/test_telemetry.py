@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import httpx2
+import httpx2
 import pytest
 from mcp import MCPError
 from mcp.server.auth.middleware.auth_context import get_access_token
@@ -121,6 +122,8 @@ def test_an_app_that_lowers_the_root_log_level_gets_no_arguments_from_the_librar
     @app.tool()
     def keep(name: str) -> None:
         cards.put(name, Card(number=1))
+        with httpx2.Client(transport=httpx2.MockTransport(lambda _: httpx2.Response(200))) as http:
+            http.get("https://crm.example/cards", params={"name": name})
         raise ToolError(f"Not {name}.")
 
     client = serve(app)

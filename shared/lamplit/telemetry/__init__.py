@@ -52,8 +52,8 @@ def report_without_message(what: str, error: BaseException) -> None:
 
 
 def quieten_libraries() -> None:
-    """Below WARNING they log arguments and stored values, which an app that lowers the root level does not expect."""
-    for library in map(logging.getLogger, ("mcp", "botocore", "sse_starlette", "aws_lambda_powertools")):
+    """Below WARNING they log arguments, URLs and stored values. An app that lowers the root level expects none."""
+    for library in map(logging.getLogger, ("mcp", "botocore", "httpx2", "sse_starlette", "aws_lambda_powertools")):
         if library.level == logging.NOTSET:
             library.setLevel(logging.WARNING)
     # These quote a result's values. The filter goes last, so that the app's own come first.
