@@ -30,7 +30,7 @@ class Name(BaseModel):
 
 
 @app.view("probe.html", state=Marks, summary=lambda note: f"A note: {note.text}", annotations=READ_ONLY)
-def show_note(user: User, text: str = "hello") -> Note:
+def show_note(user: User, text: str = "hello", page: int = 1) -> Note:
     if text == "refuse":
         raise ToolError("No such note.")
     return Note(text=text, reader=user.subject)
