@@ -23,6 +23,13 @@ export function covers(whole: unknown, part: unknown): boolean {
   });
 }
 
+/** Whether `whole` is `part` but for more fields, at any depth. */
+export function isPartOf(part: unknown, whole: unknown): boolean {
+  if (typeof part !== "object" || !part || !whole) return part === whole;
+  const [fields, other] = [part as Fields, whole as Fields];
+  return fields.length === other.length && Object.entries(fields).every(([key, item]) => isPartOf(item, other[key]));
+}
+
 /** The value without the object fields that are null, at any depth. */
 export function withoutNulls<Value>(value: Value): Value {
   return JSON.parse(JSON.stringify(value), function (this: unknown, _key, item) {

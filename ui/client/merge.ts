@@ -1,4 +1,4 @@
-import { fingerprint, isObject, same } from "./json.ts";
+import { fingerprint, isObject, isPartOf, same } from "./json.ts";
 import type { Fields } from "./tools.ts";
 
 type Sides = [base: unknown, mine: unknown, replayed: unknown];
@@ -56,8 +56,10 @@ function mergeObjects(base: unknown, mine: Fields, theirs: Fields): Fields {
 }
 
 function mergeLists(base: unknown[], mine: unknown[], theirs: unknown[]): unknown[] {
-  if (isPositional(base, mine, theirs)) return base.map((item, at) => merge(item, mine[at], theirs[at]));
-  return [...mergeMaps(byIdentity(base), byIdentity(mine), byIdentity(theirs)).values()];
+  // An item that has only gained or lost fields, as in a deploy, is still the same item.
+  const known = theirs.map((item, at) => (isPartOf(base[at], item) || isPartOf(item, base[at]) ? base[at] : item));
+  if (isPositional(base, mine, known)) return base.map((item, at) => merge(item, mine[at], theirs[at]));
+  return [...mergeMaps(byIdentity(base), byIdentity(mine), byIdentity(known, theirs)).values()];
 }
 
 function mergeMaps(base: Map<string, unknown>, mine: typeof base, theirs: typeof base): typeof base {
@@ -82,14 +84,14 @@ function isPositional(base: unknown[], mine: unknown[], theirs: unknown[]): bool
 }
 
 /** An item is known by its `id` if it has one, else by its value; repeats are told apart by counting. */
-function byIdentity(items: unknown[]): Map<string, unknown> {
+function byIdentity(items: unknown[], values = items): Map<string, unknown> {
   const seen = new Map<string, number>();
   return new Map(
-    items.map((item) => {
+    items.map((item, at) => {
       const identity = fingerprint(hasId(item) ? { id: item.id } : item);
       const repeat = (seen.get(identity) ?? 0) + 1;
       seen.set(identity, repeat);
-      return [`${repeat} ${identity}`, item];
+      return [`${repeat} ${identity}`, values[at]];
     }),
   );
 }

@@ -134,7 +134,9 @@ export class SyncedState {
         this.#edits.splice(0, save.edits);
         this.#unanswered = [];
         if (this.#sawDeploy && !covers(stored.state, state)) this.#warning = UNCERTAIN;
-        return this.#adopt(stored, merge(state, this.#local, stored.state));
+        // A merge would take an item that the model has tidied for another one, and keep both.
+        const edited = Object.entries(this.#local).filter(([key, value]) => !same(value, state[key]));
+        return this.#adopt(stored, { ...merge(state, this.#local, stored.state), ...Object.fromEntries(edited) });
       } catch (error) {
         const isConflict = error instanceof ToolError && typeof error.data?.version === "number";
         if (!isConflict) {

@@ -229,6 +229,38 @@ test("a view is told of an edit to a field that a deploy has taken from the serv
   assert.match(status.stateError ?? "", /may not have been saved/);
 });
 
+const [egg, jam] = [{ text: "egg" }, { text: "jam" }];
+const undone = (item: Fields) => ({ ...item, done: false });
+const ITEM_EDITS = { edited: [{ text: "brown egg" }, jam], removed: [jam], kept: [egg, jam, { text: "milk" }] };
+
+for (const [what, items] of Object.entries(ITEM_EDITS)) {
+  test(`an item that is ${what} stays so when a deploy has given items another field`, async () => {
+    const server = new Server();
+    server.stored = { state: { items: [egg, jam] }, version: 1 };
+    const { state } = server.open();
+    await state.flush();
+    state.set({ items });
+    server.stored = { state: { items: [egg, jam].map(undone) }, version: 1, shape: "new" };
+    assert.ok(await state.reload());
+    assert.deepEqual((server.stored.state.items as Fields[]).map(undone), items.map(undone));
+  });
+
+  test(`an item that is ${what} during its save stays so when the server's model has changed it`, async () => {
+    const server = new Server();
+    const view = server.open();
+    await view.state.flush();
+    const write = server.write.bind(server);
+    mock.method(server, "write").mock.mockImplementationOnce((sent) => {
+      view.state.set({ items });
+      return write({ ...sent, state: { items: [{ text: "Egg" }, { text: "Jam" }] } });
+    });
+    view.state.set({ items: [egg, jam] });
+    await view.state.flush();
+    assert.ok(await view.state.flush());
+    assert.deepEqual(server.stored.state.items, items);
+  });
+}
+
 test("views that count together over a faulty network count each click once", async () => {
   for (const [seed, random] of seeds(200)) {
     const server = new Server();
