@@ -1,6 +1,9 @@
 import subprocess
 import sys
+from collections.abc import Iterable
 from datetime import timedelta
+from math import inf, nan
+from typing import Any
 
 import pytest
 from jsonschema import validate
@@ -45,21 +48,47 @@ def test_only_what_the_declared_model_shows_is_sent_under_its_aliases(serve, sub
     class Order(BaseModel):
         order_id: int = Field(alias="orderId")
         card: SecretStr
-        weight: float = float("nan")
 
     class InternalOrder(Order):
-        margin: int
+        margin: float
 
     app = App("orders")
     placed = app.event("placed", Order, filters=["order_id"])
-    app.tool(name="place")(lambda: placed.emit(InternalOrder(orderId=7, card="4242", margin=3)))
+    app.tool(name="place")(lambda: placed.emit(InternalOrder(orderId=7, card="4242", margin=nan)))
     client = serve(app, instances=1)
     subscriber = subscribe(client, "placed", orderId=7)
     client.call("place")
     client.jobs.run()
 
-    assert subscriber.received == [{"orderId": 7, "card": "**********", "weight": None}]
+    assert subscriber.received == [{"orderId": 7, "card": "**********"}]
     assert list(listed(client)) == ["placed"]  # It has no jobs that could finish.
+
+
+class Reading(BaseModel):
+    value: float = 0
+    limits: set[float] = set()
+    samples: Iterable[int] = ()
+    details: dict[str, Any] = {}
+
+
+@pytest.mark.parametrize(
+    ("fields", "advice"),
+    [
+        ({"value": nan}, "value is NaN or infinite"),
+        ({"limits": {inf}}, "limits.0 is NaN or infinite"),
+        ({"details": {"means": [1.5, nan]}}, "details.means.1 is NaN or infinite"),
+        ({"samples": [1, 2]}, "samples is an iterator"),
+        ({"details": {"ids": map(str, [1, 2])}}, "details.ids is an iterator"),
+    ],
+)
+def test_a_value_that_would_not_arrive_as_it_is_is_refused(serve, fields, advice):
+    app = App("meters")
+    measured = app.event("measured", Reading)
+    app.tool(name="measure")(lambda: measured.emit(Reading(**fields)))
+    client = serve(app, instances=1)
+
+    assert advice in client.call("measure").text
+    assert client.jobs.pending() == 0
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,9 @@
 from datetime import datetime
 from decimal import Decimal
+from typing import Annotated
 
 import pytest
-from pydantic import BaseModel
+from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, Field, SecretStr, create_model
 
 from lamplit import App
 from lamplit.people import People
@@ -50,12 +51,63 @@ def test_so_do_decimals_and_times(serve, subscribe, wanted):
     assert [each["amount"] for each in subscriber.received] == ["12.50"]
 
 
-def test_a_filter_also_matches_what_code_without_that_filter_emits(serve, subscribe):
+def test_a_filter_also_works_where_code_without_that_filter_emits_or_delivers(serve, subscribe):
     new, old = payments(serve, ["amount"]), payments(serve, [])
     subscriber = subscribe(new, "paid", amount="10")
     old.call("pay", amount="10.00"), old.call("pay", amount="1")
     new.jobs.run()
-    assert [each["amount"] for each in subscriber.received] == ["10.00"]
+    new.call("pay", amount="10.0"), new.call("pay", amount="1")
+    old.jobs.run()
+    assert [each["amount"] for each in subscriber.received] == ["10.00", "10.0"]
+
+
+def orders(serve, name, annotation, field=...):
+    app, model = App("orders"), create_model("Order", number=int, **{name: (annotation, field)})
+    placed = app.event("placed", model, filters=[name])
+    app.add_tool(lambda number, it: placed.emit(model(number=number, **{name: it})), name="place")
+    return serve(app, instances=1)
+
+
+def numbers(subscriber):
+    return sorted(each["number"] for each in subscriber.received)
+
+
+@pytest.mark.parametrize(
+    "annotation",
+    [
+        Annotated[str, AfterValidator(lambda code: {"fr": "France", "de": "Germany"}[code])],
+        Annotated[bool, BeforeValidator(lambda code: code == "fr")] | None,
+    ],
+    ids=["raises", "converts"],
+)
+def test_a_validator_that_cannot_take_its_own_result_changes_nobodys_events(serve, subscribe, annotation):
+    client = orders(serve, "country", annotation)
+    to_one, to_all = subscribe(client, "placed", country="fr"), subscribe(client, "placed")
+    client.call("place", number="1", it="fr"), client.call("place", number="2", it="de")
+    client.jobs.finish()
+    assert (numbers(to_one), numbers(to_all)) == ([1], [1, 2])
+
+
+def test_a_filter_outlasts_a_rename_of_its_field(serve, subscribe):
+    old = orders(serve, "country", str)
+    new = orders(serve, "market", str, Field(validation_alias=AliasChoices("market", "country")))
+    subscribers = subscribe(old, "placed", country="fr"), subscribe(new, "placed", market="fr")
+    for number, (client, country) in enumerate([(old, "fr"), (new, "fr"), (old, "de"), (new, "de")]):
+        client.call("place", number=str(number), it=country)
+    new.jobs.finish()
+    assert [numbers(each) for each in subscribers] == [[0, 1]] * 2
+
+    subscribers[0].client = new
+    subscribers[0].refresh()
+    new.call("place", number="4", it="fr")
+    old.jobs.run()  # It does not know the new name, so it leaves the event for the next worker.
+    new.jobs.finish()
+    assert [numbers(each) for each in subscribers] == [[0, 1, 4]] * 2
+
+
+def test_a_filter_on_a_secret_is_refused_since_all_secrets_are_sent_alike(serve, subscribe):
+    error = error_of(subscribe, orders(serve, "card", SecretStr), "placed", card="4242")
+    assert (error.code, "card is secret" in error.message) == (-32602, True)
 
 
 @pytest.fixture
@@ -145,7 +197,7 @@ def test_a_worker_with_older_and_looser_guards_tells_only_those_whom_an_event_wa
     assert (cents(clerk), cents(approver)) == ([], [1])
 
 
-@pytest.mark.parametrize("older", [{"groups": ["directors"]}, {"shared_by": "org_id"}, {"filters": []}], ids=str)
+@pytest.mark.parametrize("older", [{"groups": ["directors"]}, {"shared_by": "org_id"}], ids=str)
 def test_a_worker_that_is_behind_keeps_an_event_for_whom_only_the_newer_code_would_tell(serve, subscribe, older):
     new, old = (payments(serve, **{"filters": ["amount"]} | options) for options in ({}, older))
     subscriber = subscribe(new, "paid", amount="10")
@@ -175,6 +227,19 @@ def test_a_job_that_they_may_no_longer_see_ends_unannounced(ana, subscribe):
     subscriber = subscribe(ana, "job.finished")
     ana.jobs.finish()
     assert subscriber.attempts == []
+
+
+def test_a_worker_that_is_behind_keeps_the_end_of_a_job_that_only_the_newer_code_lets_them_see(serve, ana, subscribe):
+    app = App("expenses", events=True)
+    app.job(name="pay")(lambda: "paid")
+    new = serve(app, instances=1)
+    subscriber = subscribe(new, "job.finished")
+    new.call("cancel_job", id=new.call("pay").data["id"])
+    ana.jobs.run()
+    assert subscriber.attempts == []
+
+    new.jobs.finish()
+    assert [job["status"] for job in subscriber.received] == ["cancelled"]
 
 
 def test_whoever_subscribes_to_a_job_that_has_just_ended_is_told_so_and_nobody_else_again(ana, ben, subscribe):

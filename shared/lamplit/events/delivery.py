@@ -3,7 +3,7 @@
 import random
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,7 +16,6 @@ from pydantic_core import to_json
 from lamplit import clock
 from lamplit.aws.encryption import Unreadable
 from lamplit.core.caller import acting_as
-from lamplit.core.refusals import Refusal
 from lamplit.events import callback
 from lamplit.events.event import Event, Occurrence
 from lamplit.events.network import Failure, Network, Sender
@@ -96,22 +95,17 @@ class Round:
         return recipients
 
     def _is_for(self, subscription: Subscription) -> bool | None:
-        """None if only this worker's code says no. A deploy may have tightened it, or may not have reached it yet."""
+        """None if only this worker's code says no."""
         terms, event, occurrence = subscription.terms, self._event, self._occurrence
         if terms.since > occurrence.at or terms.audience != occurrence.audience:
             return False
-        is_wanted = event.matches(terms.filters, occurrence)
-        if not is_wanted and event.knows_the_filters_of(occurrence):
+        # The code that emitted it may be from before a filter was added.
+        is_wanted = event.filtering.match(terms.filters, occurrence.data | occurrence.filterable)
+        if not is_wanted and event.filtering.knows(occurrence.filterable):
             return False
         with acting_as(terms.user):
-            try:
-                event.check_access(occurrence)
-            except Refusal:
-                return False
-            with suppress(Refusal):
-                if is_wanted and event.audience_of_caller() == occurrence.audience:
-                    return True
-        return None
+            may_see = event.caller_may_see(occurrence)
+        return None if may_see and not is_wanted else may_see
 
     async def _try(self, recipient: Recipient) -> None:
         subscription, is_settled = recipient.subscription, False

@@ -1,25 +1,27 @@
 """A kind of event, and each time that it happens."""
 
 import inspect
+import math
 import re
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, Generic, TypedDict
 
-from pydantic import BaseModel, ConfigDict, Field, RootModel, ValidationError, create_model
+from pydantic import BaseModel, RootModel
 from pydantic_core import from_json
 
 from lamplit import clock
 from lamplit.core.caller import current_caller
 from lamplit.core.errors import ConfigurationError
-from lamplit.core.refusals import Refusal, complaints
+from lamplit.core.refusals import Refusal, dotted
 from lamplit.core.sharing import SharedBy, check_shared_by, owner_for
 from lamplit.core.work import current_work
-from lamplit.events import errors
+from lamplit.events.filters import Filters
 from lamplit.events.subscriptions import digest
 from lamplit.server.access import Access
 from lamplit.server.schemas import portable
@@ -100,9 +102,14 @@ class Event(Generic[Model]):
         if caller.user or caller.is_the_app:  # Without sign-in nobody can have subscribed.
             self._publish(occurrence)
 
-    def check_access(self, occurrence: Occurrence) -> None:
-        """Raises `Refusal` unless the code that emitted it lets the caller see it."""
-        Access(occurrence.scopes, occurrence.groups).check()
+    def caller_may_see(self, occurrence: Occurrence) -> bool | None:
+        """None if only this worker's code says no. A deploy may have tightened it, or may not have reached it yet."""
+        if Access(occurrence.scopes, occurrence.groups).refusal():
+            return False
+        with suppress(Refusal):
+            if self.audience_of_caller() == occurrence.audience:
+                return True
+        return None
 
     def audience_of_caller(self) -> str:
         """Raises `Refusal` if they may not subscribe."""
@@ -114,7 +121,7 @@ class Event(Generic[Model]):
             raise TypeError(f"Expected a {self.model.__name__}, not {type(value).__name__}")
         # By the declared model, so that the further fields of a subclass stay at home.
         data = from_json(self.model.__pydantic_serializer__.to_json(value, by_alias=True))
-        filterable = self._filters.model_construct(**{name: getattr(value, name) for name in self.filters})
+        self._require_a_json_form(value)
         if key is None and (work := current_work.get()) and work.step:
             # The value counts, because a later run may have other things to tell at the same place.
             # So does the lap: where an event may be new, it is better sent twice than lost.
@@ -130,7 +137,7 @@ class Event(Generic[Model]):
             scopes=list(self.scopes),
             groups=list(self.groups),
             data=data,
-            filterable=filterable.model_dump(mode="json", by_alias=True),
+            filterable=self.filtering.values_in(value),
         )
         if (size := len(occurrence.model_dump_json(include={"data", "filterable"}).encode())) > MAX_BYTES:
             raise Refusal(
@@ -150,36 +157,34 @@ class Event(Generic[Model]):
             "name": self.name,
             "description": self.description or inspect.cleandoc(self.model.__doc__ or self.name),
             "delivery": ["webhook"],
-            "inputSchema": portable(self._filters.model_json_schema()),
+            "inputSchema": portable(self.filtering.schema()),
             "payloadSchema": portable(self.model.model_json_schema(mode="serialization")),
         }
 
-    def filters_in(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """Spelled as an occurrence spells them. Models fill in null for what they do not care about."""
-        try:
-            return self._filters.model_validate(arguments).model_dump(mode="json", by_alias=True, exclude_none=True)
-        except ValidationError as error:
-            raise errors.invalid(f"Invalid arguments: {complaints(error)}") from None
-
-    def matches(self, filters: Mapping[str, Any], occurrence: Occurrence) -> bool:
-        # The code that emitted it may be from before a filter was added.
-        fields = occurrence.data | occurrence.filterable
-        found = {name: fields.get(name) for name in filters}
-        with suppress(ValidationError):  # A decimal or a time has several spellings.
-            return found == filters or self._filters.model_validate(found) == self._filters.model_validate(filters)
-        return False
-
-    def knows_the_filters_of(self, occurrence: Occurrence) -> bool:
-        return occurrence.filterable.keys() <= {it.alias or name for name, it in self._filters.model_fields.items()}
-
     @cached_property
-    def _filters(self) -> type[BaseModel]:
-        fields: dict[str, Any] = {}
-        for name in self.filters:
-            field = self.model.model_fields[name]
-            optional = Field(None, alias=field.serialization_alias, description=field.description)
-            fields[name] = (field.rebuild_annotation() | None, optional)
-        return create_model("Filters", __config__=ConfigDict(extra="forbid"), **fields)
+    def filtering(self) -> Filters:
+        return Filters(self.model, self.filters)
+
+    def _require_a_json_form(self, value: Model) -> None:
+        sent: object = value
+        with suppress(TypeError):  # A set of models cannot be dumped as a set of dicts.
+            sent = self.model.__pydantic_serializer__.to_python(value, warnings=False)
+        for path, leaf in _leaves(sent):
+            if isinstance(leaf, Iterator):
+                problem = "an iterator, which is empty once it has been read. Use a list"
+            elif isinstance(leaf, float) and not math.isfinite(leaf):
+                problem = "NaN or infinite, which JSON cannot hold. Use None"
+            else:
+                continue
+            raise Refusal(f"This {self.name} event was not sent: {dotted(path):.200} is {problem}.", "invalid_value")
+
+
+def _leaves(value: object, path: tuple[object, ...] = ()) -> Iterator[tuple[tuple[object, ...], object]]:
+    parts = parts_of(list(value) if isinstance(value, set | frozenset | deque) else value)
+    if parts is None:
+        yield path, value
+    for name, part in (parts or {}).items():
+        yield from _leaves(part, (*path, name))
 
 
 def _with_sets_sorted(as_json: object, value: object) -> object:

@@ -68,7 +68,7 @@ class Subscribing:
         rights = user.model_dump(include={"issuer", "subject", "scopes", "groups"}) | {"claims": teams}
         return Terms(
             event=event.name,
-            filters=event.filters_in(wish.arguments),
+            filters=event.filtering.asked_for(wish.arguments),
             user=user.model_validate(rights),
             audience=audience,
             since=clock.now(),
