@@ -186,7 +186,7 @@ class Bedrock(Loopback):
         if route == "POST /async-invoke":
             self.orders.append(request)
             return 200, {"invocationArn": self.ARN}, {}
-        if route == f"GET /async-invoke/{self.ARN}":
+        if route == f"GET /async-invoke/{self.ARN}" and "/us-west-2/" in request.headers["Authorization"]:
             return 200, self._invocation(self.statuses.pop(0) if len(self.statuses) > 1 else self.statuses[0]), {}
         return self.error(404, "ResourceNotFoundException")
 

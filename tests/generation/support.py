@@ -3,6 +3,8 @@
 from datetime import date, timedelta
 from decimal import Decimal
 
+from botocore.exceptions import ClientError
+
 from lamplit_app.revenue.quarters import months_of, quarter_of
 from lamplit_app.revenue.sales import Line, Sales
 from lamplit_app.revenue.source import Ledger
@@ -59,6 +61,18 @@ def kill_the_worker_after_an_order(client, provider, tool):
     client.jobs.sweep()
     client.jobs.finish()
     return status(client, job)
+
+
+def refuse_once(operation):
+    """As AWS does when a deploy has changed the role before the function. Returns the refusals still to come."""
+    left = [ClientError({"Error": {"Code": "AccessDenied"}}, operation)]
+
+    def before(called):
+        if left and called == operation:
+            raise left.pop()
+
+    Faults().before = before
+    return left
 
 
 def refusal(client, tool, **arguments):

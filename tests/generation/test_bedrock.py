@@ -7,7 +7,7 @@ from botocore.httpsession import URLLib3Session
 
 from lamplit import aws
 from tests.generation.providers import HANG_UP, MP4, Bedrock, picture
-from tests.generation.support import finish, kill_the_worker_after_an_order, refusal, status
+from tests.generation.support import finish, kill_the_worker_after_an_order, refusal, refuse_once, status
 
 
 @pytest.fixture
@@ -178,3 +178,29 @@ def test_an_image_whose_secure_connection_broke_is_not_paid_for_again(client, be
     error = finish(client, "generate_image", prompt="A lamp")["error"]
     assert len(bedrock.orders) == 1
     assert "may have been charged" in error
+
+
+def test_a_paid_video_waits_for_its_region_and_says_so_if_that_stays_away(generating, bedrock, local_stack):
+    def deploy(region):
+        bucket = local_stack.environment["LAMPLIT_BUCKET"]
+        return generating(**bedrock.environment | {"BEDROCK_REGION": region}, BEDROCK_VIDEO_BUCKET=bucket)
+
+    def after(*regions):
+        bedrock.statuses = ["InProgress", "Completed"]
+        job = deploy("us-west-2").call("generate_video", prompt="A lamp flickers").data
+        for client in map(deploy, regions):
+            client.advance(11)
+            client.jobs.receive()[0].run()
+        client.jobs.finish()
+        return status(client, job)
+
+    assert after("us-west-2", "eu-west-1", "us-west-2")["status"] == "succeeded"
+    assert "ordered in us-west-2" in after("us-west-2", "eu-west-1")["error"]
+    assert len(bedrock.orders) == 2
+
+
+@pytest.mark.parametrize("operation", ["GetAsyncInvoke", "ListObjectsV2"])
+def test_a_paid_video_outlasts_a_moment_without_permission(client, bedrock, operation):
+    refusals = refuse_once(operation)
+    job = finish(client, "generate_video", prompt="A lamp flickers")
+    assert (job["status"], refusals, len(bedrock.orders)) == ("succeeded", [], 1)

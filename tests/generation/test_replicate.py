@@ -9,7 +9,7 @@ from botocore.exceptions import EndpointConnectionError
 from lamplit import aws
 from lamplit_app.generation.media import files
 from tests.generation.providers import HANG_UP, MP4, TOKEN, picture
-from tests.generation.support import finish, kill_the_worker_after_an_order, status
+from tests.generation.support import finish, kill_the_worker_after_an_order, refuse_once, status
 
 THROTTLED = 429, {"detail": "Request was throttled. Your rate limit resets in ~30s."}, {}
 PRESIGNED_HOST = "ai-gateway-outputs.0d37909e38d3e99c29fa2cd343ac421a.r2.cloudflarestorage.com"
@@ -294,3 +294,12 @@ def test_a_large_video_is_copied_without_being_held_in_memory(client, replicate)
         tracemalloc.stop()
     assert job["result"]["size"] == len(replicate.delivery.content)
     assert peak < 10_000_000
+
+
+def test_a_paid_prediction_outlasts_a_change_of_token_or_secret(generating, replicate):
+    client = generating(**replicate.environment)
+    job = client.call("generate_image", prompt="A lamp").data
+    client.jobs.receive()[0].run()
+    refusals, replicate.faults = refuse_once("GetSecretValue"), [(401, {"detail": "Invalid token."}, {})]
+    client.jobs.finish()
+    assert (status(client, job)["status"], refusals, len(replicate.orders)) == ("succeeded", [], 1)

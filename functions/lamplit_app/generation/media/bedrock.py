@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 from lamplit import Retry, ToolError, aws
 from lamplit.telemetry import report
 from lamplit_app.generation.media import files
-from lamplit_app.generation.media.provider import Offer, Request, Task, filtered, unanswered, with_reason
+from lamplit_app.generation.media.provider import NoAccess, Offer, Request, Task, filtered, unanswered, with_reason
 
 _IMAGE_OFFERS: Mapping[Task, Offer] = {
     "generate_image": Offer(
@@ -65,6 +65,8 @@ class Bedrock:
         if not ticket.startswith("arn:"):
             output.write(base64.b64decode(ticket))
             return True
+        if (region := ticket.split(":")[3]) != self._region:  # The worker's role covers one region and one bucket.
+            raise NoAccess(f"The video was ordered in {region}, and a deploy has moved this server to {self._region}.")
         with self._explaining_errors():
             invocation = self._runtime().get_async_invoke(invocationArn=ticket)
         if invocation["status"] == "Failed":
@@ -142,7 +144,7 @@ class Bedrock:
                 raise with_reason(f"{self.name} refused the request", message) from error
             # These messages name the account and its roles, so they go to the log alone.
             report("Bedrock refused a call", error=error)
-            raise ToolError(
+            raise NoAccess(
                 f"This server cannot use that model in {self._region} ({code}). Whoever runs it should check that "
                 "the model is active, offered in that region and enabled for the account."
             ) from error

@@ -1,12 +1,14 @@
 """What an image or video job does: order once, check back until it is ready, and keep the file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypedDict
 
 from lamplit import File, Job, Retry, ToolError, aws
+from lamplit.telemetry import report
 from lamplit_app.generation.media import files
 from lamplit_app.generation.media.catalogue import Catalogue
-from lamplit_app.generation.media.provider import Picture, Provider, Request, Task
+from lamplit_app.generation.media.provider import NoAccess, Picture, Provider, Request, Task
 from lamplit_app.generation.media.quotas import DailyQuotas
 
 
@@ -50,7 +52,7 @@ class MediaJobs:
             )
 
         path = job.folder / medium
-        with path.open("wb") as output:
+        with path.open("wb") as output, _waiting_for_access():
             if not provider.collect(ticket, output):
                 job.continue_later(pause)
         with path.open("rb") as output:
@@ -63,7 +65,24 @@ class MediaJobs:
     def cancel(self, order: Order) -> None:
         """Stop the provider's work for a job that was cancelled or has failed."""
         if order["ticket"] is not None:
-            self._catalogue.provider_of(order["model"]).cancel(order["ticket"])
+            with _waiting_for_access():
+                self._catalogue.provider_of(order["model"]).cancel(order["ticket"])
+
+
+@contextmanager
+def _waiting_for_access() -> Iterator[None]:
+    """An order is paid for, so it is not given up at the first refusal. A deploy changes the role before the worker."""
+    from botocore.exceptions import ClientError
+
+    try:
+        yield
+    except NoAccess as error:
+        raise Retry(str(error)) from error
+    except ClientError as error:
+        if aws.is_transient(error):
+            raise
+        report("AWS refused a call for a paid order", error=error)
+        raise Retry("AWS refused this server the provider's secret or bucket. A deploy may have changed it.") from error
 
 
 def _order(job: Job, provider: Provider, request: Request) -> str:

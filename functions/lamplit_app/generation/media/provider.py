@@ -41,8 +41,12 @@ class Request:
     """The same each time a job makes this request, for a provider that can tell repeats."""
 
 
+class NoAccess(ToolError):
+    """The server's own set-up keeps it from the provider, as it does for a moment while a deploy or a token changes."""
+
+
 class Provider(Protocol):
-    """Methods raise `Retry` for a fault that may pass, and `ToolError` with words for the user for any other."""
+    """Methods raise `Retry` for a fault that may pass, and `NoAccess` or another `ToolError` for any other."""
 
     name: str
     offers: Mapping[Task, Offer]

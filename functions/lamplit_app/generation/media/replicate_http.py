@@ -9,7 +9,7 @@ import httpx2
 
 from lamplit import Retry, ToolError, aws
 from lamplit_app.generation.media import files
-from lamplit_app.generation.media.provider import unanswered, with_reason
+from lamplit_app.generation.media.provider import NoAccess, unanswered, with_reason
 
 _TIMEOUT = httpx2.Timeout(30, connect=5)
 _FILE_HOSTS = ".replicate.delivery"
@@ -59,7 +59,7 @@ class Connection:
         token = aws.client("secretsmanager").get_secret_value(SecretId=self._secret).get("SecretString", "").strip()
         # Checked here because the HTTP library would quote a malformed header in its error.
         if not re.fullmatch(r"[\w-]+", token, re.ASCII):
-            raise ToolError("This server's Replicate secret must hold the API token alone, as plain text.")
+            raise NoAccess("This server's Replicate secret must hold the API token alone, as plain text.")
         return str(token)
 
     def _download_headers(self, link: httpx2.URL) -> dict[str, str]:
@@ -90,7 +90,7 @@ def _explain(status: int, text: str, headers: Mapping[str, str]) -> Exception:
     if status >= 500:
         return Retry("Replicate is unavailable.")
     if status in (401, 403):
-        return ToolError("Replicate refused this server's token. Whoever runs the server should replace it.")
+        return NoAccess("Replicate refused this server's token. Whoever runs the server should replace it.")
     if status == 402:
         return ToolError("This server's Replicate account is out of credit.")
     if status == 404:
