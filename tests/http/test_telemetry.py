@@ -4,7 +4,6 @@ import subprocess
 import sys
 
 import httpx2
-import httpx2
 import pytest
 from mcp import MCPError
 from mcp.server.auth.middleware.auth_context import get_access_token

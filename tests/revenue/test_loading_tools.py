@@ -7,14 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
+from botocore.exceptions import EndpointConnectionError
 from openpyxl import Workbook
 
 from lamplit import App, Job
 from lamplit.storage import Table
 from lamplit.testing import Subscriber
-from lamplit_app import revenue
+from lamplit_app import generation, revenue
 from lamplit_app.revenue.loading import loader
-from lamplit_app.revenue.loading.publish import Books
+from lamplit_app.revenue.loading.publish import DRAFT_SECONDS, Books
+from lamplit_app.revenue.store import Manifest
 from tests.generation.support import every_month, ledger_of
 
 HEADER = "date,region,amount (EUR)"
@@ -269,3 +271,45 @@ def test_an_open_dashboard_can_tell_that_its_user_is_in_another_organisation(ana
         done = admin.publish(admin.read(APRIL))["result"]
         assert done["version"] == admin.client.call("get-revenue").data["version"]
     assert ana.client.call("get-revenue-version").data != moved.client.call("get-revenue-version").data
+
+
+def test_a_load_or_an_undo_that_took_effect_does_not_fail_while_aws_has_trouble(ana, monkeypatch):
+    def confirmed_in_an_outage(asking):
+        with monkeypatch.context() as patch:
+            patch.setattr(Books, "sweep", unreachable)
+            patch.setattr(Manifest, "read", lambda *given: unreachable() if outage else read(*given))
+            ana.answer(asking, YES)
+            for _ in range(3):
+                ana.client.advance(130)
+                ana.client.jobs.run()
+        outage.clear()
+        ana.client.jobs.finish()
+        return ana.client.call("get_job", id=asking["id"]).data["status"], ana.total
+
+    def unreachable(*_):
+        outage.append(EndpointConnectionError(endpoint_url="dynamodb"))
+        raise outage[-1]
+
+    outage, read, reading = [], Manifest.read, ana.read(APRIL)
+    ana.client.advance(DRAFT_SECONDS - 60)  # The preview expires meanwhile.
+    assert confirmed_in_an_outage(ana.run("publish-revenue", reading_id=reading["id"])) == ("succeeded", 157.25)
+    assert confirmed_in_an_outage(ana.undo()) == ("succeeded", 0)
+
+
+@pytest.mark.parametrize(("before", "after"), [("org_id", ""), ("", "org_id")])
+@pytest.mark.parametrize("tool", ["read-sales-file", "generate_report"])
+def test_a_job_never_works_on_other_figures_than_its_caller_saw(serve, monkeypatch, tool, before, after):
+    def deploy(claim):
+        monkeypatch.setenv("REVENUE_ORGANISATION_CLAIM", claim)
+        app = App("revenue")
+        revenue.register(app, source := revenue.default_source(app))
+        generation.register(app, source)
+        return Admin(serve(app)).client
+
+    client, content = deploy(before), "\n".join(APRIL).encode()
+    for books in (Books(Table()), Books(Table(), "acme")):
+        books.publish(loader.prepare(books, content, ANSWERS).id)
+    report = {"quarter": "2026-Q2", "format": "csv"}
+    job = client.call(tool, report if tool == "generate_report" else {"file": client.upload(content, "sales.csv")}).data
+    (client := deploy(after)).jobs.finish()
+    assert "organisation" in client.call("get_job", id=job["id"]).data.get("error", "")

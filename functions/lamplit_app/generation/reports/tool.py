@@ -12,6 +12,7 @@ from lamplit_app.arguments import or_say
 from lamplit_app.generation.reports.report import Rendered, Report
 from lamplit_app.revenue.models import QUARTER_FORMS, RegionName, RegionNames
 from lamplit_app.revenue.quarters import parse_quarter
+from lamplit_app.revenue.same_figures import ClaimAtTheCall, check_same_figures
 from lamplit_app.revenue.source import RevenueSource
 
 # Each module has `render(report)`. They are named here and imported by the worker alone: their libraries are heavy.
@@ -46,9 +47,11 @@ def register(app: App[Any], source: RevenueSource, view: Page) -> None:
         ],
         region: Annotated[RegionName | None, Field(description="Report on this region alone.")] = None,
         regions: Annotated[RegionNames | None, Field(description="Or on these regions together.")] = None,
+        claim: ClaimAtTheCall = None,
         job: Job,
     ) -> File:
         """Make a file of one quarter's revenue by region, product and month, to download or circulate."""
+        check_same_figures(claim)
         job.progress(0.1, "Reading the figures")
         report = Report(source(), quarter, [region, *(regions or ())])
 

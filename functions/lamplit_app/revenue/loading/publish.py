@@ -83,6 +83,8 @@ class Books:
     def publish(self, load: str) -> bool:
         """Store exactly what was previewed, or raise `Outdated`. Return False if that was done before."""
         if (item := self.table.get(self._pk, _DRAFT + load)) is None:
+            if Manifest.read(self.table, self.organisation).load == load:
+                return False
             raise Outdated("This preview has expired. Read the file again.")
         draft, base, remembered = Manifest.of(item), Manifest.read(self.table, self.organisation), self.remembered()
         before = Manifest() if base.sample else base  # A preview counts samples as no data, and so does its undo.

@@ -20,11 +20,14 @@ from lamplit_app.revenue.loading.publish import Books
 from lamplit_app.revenue.loading.questions import LoadError
 from lamplit_app.revenue.loads.confirming import agrees_to_load, agrees_to_undo
 from lamplit_app.revenue.loads.models import Answers, Changes, LastLoad, Outcome, Reading, RevenueLoaded
+from lamplit_app.revenue.same_figures import ClaimAtTheCall, check_same_figures
 from lamplit_app.revenue.source import RevenueSource
 from lamplit_app.revenue.store import StoredLedger, current_organisation, organisation_claim
 
 READ = "read-sales-file"
 _LAST = "last"
+# More than fit in a day. A job that gave up would show as failed, although it may have changed the figures.
+_ATTEMPTS = 1000
 _DECLINED = Outcome(done=False, message="The user did not confirm, so nothing has changed.")
 _DRAFTS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
 
@@ -43,18 +46,28 @@ def register_loads(app: App[Any], source: RevenueSource) -> None:
         file: Annotated[Upload, Field(description="CSV, TSV, XLSX, XLS or ODS, with dates, regions and amounts.")],
         answers: Answers = {},  # noqa: B006
         ask_again: Annotated[bool, Field(description="Do without the answers that earlier loads left.")] = False,
+        claim: ClaimAtTheCall = None,
         job: Job,
     ) -> Reading:
         """Read a sales export, and give questions about it or what it would change in each quarter. Changes nothing."""
         # Imported here because only the worker has the loader's libraries.
         from lamplit_app.revenue.loads.reading import read_upload
 
+        check_same_figures(claim)
         if not isinstance(source(), StoredLedger):
             raise ToolError("These figures come from another system, so no file can be loaded here.")
         with _explained(f"{file.name}: "):
             return read_upload(books(), file, answers, job, ask_again=ask_again)
 
-    changing = partial(app.job, groups=[ADMIN_GROUP], asks=True, estimate=1, wait=20, annotations=REPLACES)
+    changing = partial(
+        app.job,
+        groups=[ADMIN_GROUP],
+        asks=True,
+        attempts=_ATTEMPTS,
+        estimate=1,
+        wait=20,
+        annotations=REPLACES,
+    )
 
     def announce(changes: Changes, ledger: StoredLedger) -> None:
         """Also on a repeat, since the run that published may have died first. The key makes it one event."""
