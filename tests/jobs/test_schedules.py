@@ -180,11 +180,22 @@ def test_a_schedule_that_cannot_be_kept_is_refused_when_it_is_declared(app, cron
         app.schedule(cron, timezone=zone)(lambda: None)
 
 
+def test_the_due_time_and_the_job_are_filled_in_where_they_are_optional(app, serve, runs):
+    @app.schedule("0 0 * * *", catch_up=1)
+    def nightly(due: datetime | None = None, job: Job | None = None):
+        runs.append((due and due.hour, job and job.attempt))
+
+    after(serve(app), DAY)
+    assert runs == [(0, 1)]
+
+
 def test_a_schedule_cannot_take_a_user_or_share_its_name(app):
     def digest(user: User): ...
+    def for_anyone(user: User | None = None): ...
 
-    with pytest.raises(ConfigurationError, match="nothing would fill in 'user'"):
-        app.schedule("0 7 * * *")(digest)
+    for fn in (digest, for_anyone):
+        with pytest.raises(ConfigurationError, match="nothing would fill in 'user'"):
+            app.schedule("0 7 * * *")(fn)
     app.schedule("0 7 * * *", name="digest")(lambda: None)
     with pytest.raises(ConfigurationError, match="declared twice"):
         app.schedule("0 8 * * *", name="digest")(lambda: None)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from lamplit import clock
@@ -18,7 +19,7 @@ from lamplit.jobs.cron import Cron
 from lamplit.jobs.job import Job
 from lamplit.jobs.job_type import JobType
 from lamplit.jobs.kit_jobs import KitJobs
-from lamplit.server.injection import inject
+from lamplit.server.injection import USER, inject
 from lamplit.storage import ConditionFailed, Item, Put, Table
 from lamplit.storage.writes import ABSENT
 from lamplit.telemetry import report
@@ -30,6 +31,8 @@ _KEEP = CATCH_UP_PERIOD + DAY
 # A changed schedule was not in force before the deploy, which came at some time since the last sweep.
 _CATCH_UP_AFTER_A_CHANGE = 5 * 60
 _FORGOTTEN_AFTER = 30 * DAY
+
+_FILLED_IN: dict[Any, type] = {Job: Job, Job | None: Job, datetime: datetime, datetime | None: datetime}
 
 _SCHEDULES = "schedules"
 _MOVES_FORWARD = f"{ABSENT} OR #through < :through"
@@ -67,7 +70,8 @@ class Schedules:
         schedule = _Schedule(name, Cron(cron, timezone), catch_up, public)
 
         def run(due: int, job: Job) -> Any:
-            return inject(fn, {Job: lambda: job, datetime: lambda: datetime.fromtimestamp(due, schedule.cron.zone)})()
+            values = {Job: job, datetime: datetime.fromtimestamp(due, schedule.cron.zone)}
+            return inject(fn, {declared: partial(values.get, kind) for declared, kind in _FILLED_IN.items()})()
 
         self._kit.define(schedule.job_name, run, keep=_KEEP, **options)
         self._schedules.append(schedule)
@@ -101,7 +105,8 @@ class Schedules:
 def _check_parameters(fn: Callable[..., Any], name: str) -> None:
     JobType(name, fn)  # It refuses what cannot be the body of any job.
     for parameter in inspect.signature(fn, eval_str=True).parameters.values():
-        if parameter.annotation not in (Job, datetime) and parameter.default is parameter.empty:
+        is_needed = parameter.default is parameter.empty or parameter.annotation in list(USER)
+        if is_needed and parameter.annotation not in list(_FILLED_IN):
             raise ConfigurationError(
                 f"Nobody calls the schedule {name!r}, so nothing would fill in {parameter.name!r}. "
                 "It can take a Job, and a datetime for the time that it was due."
