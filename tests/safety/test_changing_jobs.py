@@ -4,7 +4,8 @@ import dataclasses
 import json
 import math
 from collections import deque
-from typing import Annotated, Literal
+from collections.abc import Iterable
+from typing import Annotated, Literal, NamedTuple
 from uuid import UUID, uuid4
 
 import pytest
@@ -20,6 +21,7 @@ from pydantic import (
     computed_field,
     model_validator,
 )
+from typing_extensions import TypedDict
 
 from lamplit import App, Job, ToolError, aws
 from tests.safety.support import log_lines, look
@@ -209,6 +211,100 @@ def test_a_default_that_changed_inside_a_set_fails_the_job(across):
     assert "steps.0.dry_run" in across(before, after, steps=[{}]).get("error", "")
 
 
+def test_a_default_set_is_the_same_in_any_order(across):
+    def holding(*members):  # As with strings in two processes, equal sets of these have different orders.
+        return frozenset[
+            dataclasses.make_dataclass("Step", [("days", frozenset[int], frozenset(members))], frozen=True)
+        ]
+
+    def before(steps: holding(0, 8)): ...
+    def after(steps: holding(8, 0)): ...
+
+    assert across(before, after, steps=[{}])["status"] == "succeeded"
+
+
+class Purge(NamedTuple):
+    folder: str
+    dry_run: bool = True
+
+
+class BolderPurge(NamedTuple):
+    folder: str
+    dry_run: bool = False
+
+
+class RenamedPurge(NamedTuple):
+    folder: str
+    force: bool = False
+
+
+class LongerPurge(NamedTuple):
+    folder: str
+    dry_run: bool = True
+    depth: int = 2
+
+
+def typed_dict(name, default):
+    return TypedDict("Settings", {name: Annotated[bool, Field(default=default)]})
+
+
+def in_order(kind):
+    return Annotated[list[kind], AfterValidator(sorted)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "sent", "place"),
+    [
+        (Purge, BolderPurge, ["tmp"], "it.dry_run"),
+        (Purge, BolderPurge, {"folder": "tmp"}, "it.dry_run"),
+        (in_order(Purge), in_order(BolderPurge), [["b"], ["a", False]], "it.1.dry_run"),
+        (Purge, RenamedPurge, ["tmp", False], "it.dry_run"),
+        (typed_dict("dry_run", True), typed_dict("dry_run", False), {}, "it.dry_run"),
+        (typed_dict("dry_run", False), typed_dict("simulate", False), {"dry_run": True}, "it.dry_run"),
+    ],
+    ids=["default", "sent by name", "sorted", "position", "default in a dict", "name in a dict"],
+)
+def test_a_named_tuple_or_a_typed_dict_that_would_mean_something_else_fails_the_job(across, old, new, sent, place):
+    def before(it: old): ...
+    def after(it: new): ...
+
+    assert across(before, before, it=sent)["status"] == "succeeded"
+    assert place in across(before, after, it=sent).get("error", "")
+
+
+@pytest.mark.parametrize(
+    ("new", "sent", "got"),
+    [(BolderPurge, ["tmp", True], ["tmp", True]), (LongerPurge, ["tmp"], ["tmp", True, 2])],
+    ids=["default not used", "field added"],
+)
+def test_a_named_tuple_that_still_means_the_same_runs(across, new, sent, got):
+    def before(it: Purge, parcel: Parcel): ...
+
+    def after(it: new, parcel: Parcel):
+        return it
+
+    assert across(before, after, it=sent, parcel={})["result"] == got
+
+
+def test_nan_is_a_default_like_any_other_there(across):
+    class Point(NamedTuple):
+        x: float
+        height: float = math.nan
+
+    def plot(at: Point):
+        return math.isnan(at.height)
+
+    assert across(plot, plot, at=[1])["result"] is True
+
+
+def test_an_iterable_of_objects_is_refused_since_they_cannot_be_checked(app, serve):
+    @app.job()
+    def purge(folders: Iterable[str], steps: Iterable[Options]): ...
+
+    refusal = serve(app).call("purge", folders=["tmp"], steps=[{"dry_run": True}])
+    assert (refusal.is_error, "Declare steps as a list" in refusal.text) == (True, True)
+
+
 class Order(BaseModel):
     id: UUID = Field(default_factory=uuid4)
     cents: Annotated[int, AfterValidator(lambda dollars: dollars * 100)] = 500
@@ -278,6 +374,17 @@ class Salted(BaseModel):
     salt: bytes = Field(default_factory=lambda: b"\xff" + uuid4().bytes)
 
 
+class Tagged(NamedTuple):
+    id: Annotated[UUID, Field(default_factory=uuid4)]
+
+
+class ExpressParcel(Parcel): ...
+
+
+class Shipment(BaseModel):
+    parcel: Parcel = Field(default_factory=ExpressParcel)
+
+
 @pytest.mark.parametrize(
     ("kind", "sent", "place"),
     [
@@ -285,8 +392,10 @@ class Salted(BaseModel):
         (Salted, {}, "it.salt"),
         (frozenset[Parcel], [{}], "it.0.id"),
         (list[Annotated[Parcel, BeforeValidator(lambda _: {})]], ["small"], "it.0.id"),
+        (Tagged, [], "it.id"),
+        (Shipment, {}, "it.parcel"),
     ],
-    ids=["secret", "not JSON", "in a set", "built by a validator"],
+    ids=["secret", "not JSON", "in a set", "built by a validator", "in a named tuple", "of a subclass"],
 )
 def test_or_the_job_is_refused_by_the_defaults_name(app, serve, kind, sent, place):
     @app.job()
@@ -521,11 +630,11 @@ def test_a_default_model_does_not_go_through_its_validators(across):
     assert across(book, book, booking={})["result"] == 500
 
 
-def test_one_in_a_default_list_is_not_converted_either(across):
-    def book(fees: Annotated[list[Fee], Field(default_factory=lambda: [Fee()])]):
-        return fees[0].cents
+def test_one_in_a_default_list_is_not_converted_either(app, serve):
+    @app.job()
+    def book(fees: Annotated[list[Fee], Field(default_factory=lambda: [Fee()])]): ...
 
-    assert "fees" in across(book, book).get("error", "")
+    assert "another default for fees" in serve(app).call("book").text
 
 
 def test_a_computed_field_is_no_argument(across):

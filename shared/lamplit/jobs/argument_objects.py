@@ -1,4 +1,4 @@
-"""Pairs each object in a job's JSON arguments with the model, dataclass or dict that validation made of it."""
+"""Pairs each object in a job's JSON arguments with what validation made of it, such as a model or a named tuple."""
 
 import copy
 import dataclasses
@@ -23,7 +23,7 @@ class ArgumentObject(NamedTuple):
     keys: dict[Any, Any]
     """For each field that was sent, its key in `json`."""
     is_copy: bool = False
-    """`value` must be left as it is. It only stands in for a member of a set, or a validator may share it."""
+    """`value` must be left as it is. It is a tuple or a dict, stands in for a set's member, or may be shared."""
 
     @property
     def place(self) -> str:
@@ -33,7 +33,9 @@ class ArgumentObject(NamedTuple):
     @property
     def stray_keys(self) -> list[str]:
         """Those that name no field."""
-        claimed = set(self.keys.values())
+        # A dict's keys are paired by their order, so a text that became another may really be a default's name.
+        is_dict = isinstance(self.value, dict)
+        claimed = {key for name, key in self.keys.items() if not (is_dict and type(name) is str and name != key)}
         return [key for key in self.json if key not in claimed]
 
     @property
@@ -47,7 +49,12 @@ class ArgumentObject(NamedTuple):
             return [name for name in type(self.value).model_fields if name not in self.keys]
         if dataclasses.is_dataclass(self.value):
             return [field.name for field in dataclasses.fields(self.value) if field.name not in self.keys]
-        return []
+        if is_named_tuple(self.value):
+            return [name for name in self.value._fields if name not in self.keys]
+        return [key for key in self.value if key not in self.keys] if isinstance(self.value, dict) else []
+
+    def field(self, name: str) -> Any:
+        return self.value[name] if isinstance(self.value, dict) else getattr(self.value, name)
 
     def field_named(self, key: str) -> str:
         fields = type(self.value).model_fields if isinstance(self.value, BaseModel) else {}
@@ -68,6 +75,11 @@ def objects_in(sent: object, value: Any, path: Path = (), is_copy: bool = False)
     if isinstance(value, str | int | float | None):
         return
     value = _in_the_shape_of(sent, value.root if isinstance(value, RootModel) else value)
+    if is_named_tuple(value) and isinstance(sent, list | dict):
+        yield from _in_a_named_tuple(sent, value, path, is_copy)
+        return
+    if isinstance(value, Iterator) and isinstance(sent, list) and any(isinstance(it, dict | list) for it in sent):
+        yield ArgumentObject(path, {}, value, {}, is_copy=True)  # Looking at its objects would use it up.
     copies: set[int] = set()
     has_objects = isinstance(value, list | tuple | set | frozenset) and any(map(has_fields, value))
     if isinstance(sent, list) and has_objects:
@@ -79,12 +91,37 @@ def objects_in(sent: object, value: Any, path: Path = (), is_copy: bool = False)
             if has_objects or isinstance(sent_item, dict | list):
                 yield from objects_in(sent_item, item, (*path, index), is_copy or id(item) in copies)
     elif isinstance(sent, dict) and (keys := _keys_of_fields(sent, value)) is not None:
-        yield ArgumentObject(path, sent, value, keys, is_copy)
+        yield (whole := ArgumentObject(path, sent, value, keys, is_copy or isinstance(value, dict)))
         for name, key in keys.items():
-            part = value[name] if isinstance(value, dict) else getattr(value, name)
-            yield from objects_in(sent[key], part, (*path, key), is_copy)
+            yield from objects_in(sent[key], whole.field(name), (*path, key), is_copy)
     else:
         yield from _built_objects(value, path)
+
+
+def is_named_tuple(value: object) -> bool:
+    return isinstance(value, tuple) and hasattr(value, "_fields")
+
+
+def nested_in(value: Any) -> Iterator[Any]:
+    """The value and all that it holds, but for plain values."""
+    seen, left = set[int](), [value]
+    while left:
+        if not isinstance(part := left.pop(), str | int | float | None) and id(part) not in seen:
+            seen.add(id(part))
+            yield part
+            left += part if isinstance(part, list | set | frozenset | deque) else (parts_of(part) or {}).values()
+
+
+def _in_a_named_tuple(sent: Any, value: Any, path: Path, is_copy: bool) -> Iterator[ArgumentObject]:
+    if isinstance(sent, list):
+        keys = dict(zip(value._fields, range(len(sent)), strict=False))
+    else:
+        keys = {name: name for name in value._fields if name in sent}
+    # A value that equals its default counts as one, since a validator may have sorted the list that holds this tuple.
+    as_default = {name for name, default in value._field_defaults.items() if getattr(value, name) == default}
+    yield ArgumentObject(path, {}, value, {name: keys[name] for name in keys.keys() - as_default}, is_copy=True)
+    for name, key in keys.items():
+        yield from objects_in(sent[key], getattr(value, name), (*path, key), is_copy)
 
 
 def _in_the_shape_of(sent: object, value: Any) -> Any:
@@ -169,8 +206,8 @@ def _keys_of_fields(sent: dict[str, Any], value: Any) -> dict[Any, Any] | None:
     if dataclasses.is_dataclass(value):
         return {field.name: field.name for field in dataclasses.fields(value) if field.name in sent}
     if isinstance(value, dict):
-        if value.keys() <= sent.keys():
-            return {key: key for key in value}
+        if value.keys() <= sent.keys() or (sent.keys() < value.keys() and all(type(key) is str for key in value)):
+            return {key: key for key in value if key in sent}
         return dict(zip(value, sent, strict=True)) if len(value) == len(sent) else None  # Keys such as dates.
     return None
 

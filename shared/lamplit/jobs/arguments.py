@@ -7,7 +7,8 @@ at the time, and the keys that had no effect. With those, a worker can tell whet
 import copy
 import dataclasses
 import inspect
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import reduce
 from operator import getitem
@@ -19,8 +20,9 @@ from pydantic_core import from_json, to_json, to_jsonable_python
 
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import Refusal, dotted
-from lamplit.jobs.argument_objects import ArgumentObject, Path, objects_in, what_was_set
-from lamplit.storage.round_trip import first_change, first_withheld, has_fields
+from lamplit.jobs.argument_objects import ArgumentObject, Path, nested_in, objects_in, what_was_set
+from lamplit.jobs.named_tuples import layouts_in, moved_fields
+from lamplit.storage.round_trip import first_change, first_withheld, has_fields, parts_of
 
 _AT_SUBMISSION = "_at_submission"  # No parameter's name can start with an underscore.
 _KEYS_TRIED_SINGLY = 20
@@ -67,6 +69,8 @@ class Arguments:
                     object.__setattr__(validated, field, seen[name])
             defaults, left_to_each_run = _defaults_in(stored, validated)
             stored[_AT_SUBMISSION] = {"defaults": defaults, "ignored": ignored}
+            if layouts := layouts_in(validated.model_dump_one_level()):
+                stored[_AT_SUBMISSION]["layouts"] = layouts
             if left_to_each_run:
                 self._require_the_same_again(left_to_each_run, stored)
             if not_json:
@@ -92,14 +96,14 @@ class Arguments:
     def _require_the_same_again(self, defaults: Mapping[Path, Any], stored: dict[str, Any]) -> None:
         try:
             objects = objects_in(stored, self._restore(stored))
-            again = {(*it.path, name): getattr(it.value, name) for it in objects for name in it.defaulted_fields}
-            if changed := [path for path in defaults if first_change(defaults[path], again.get(path)) is not None]:
+            again = {(*it.path, name): it.field(name) for it in objects for name in it.defaulted_fields}
+            if changed := [path for path in defaults if _has_changed(defaults[path], again.get(path))]:
                 raise InvalidArguments(changed)
         except InvalidArguments as error:
             raise ConfigurationError(
-                f"each run of {self._job} would get another default for {error.names}. One that is secret, is not "
-                "JSON, or is inside a set or an object that a validator built, cannot be stored. Make that value "
-                "inside the job, or use a list for the set."
+                f"each run of {self._job} would get another default for {error.names}. One that is secret, that JSON "
+                "would change, or that is inside a set, a named tuple, a dict or an object that a validator built, "
+                "cannot be stored. Make that value inside the job, or use a list of models."
             ) from None
 
     def _restore(self, stored: dict[str, Any], store_again: Callable[[bytes], None] = lambda _: None) -> Any:
@@ -113,6 +117,8 @@ class Arguments:
         ignored, ignored_before = self._ignored(sent, validated), {*map(tuple, noted["ignored"])}
         if lost := [(*each.path, key) for each, key in ignored if (each.place, key) not in ignored_before]:
             raise InvalidArguments(lost)
+        if moved := list(moved_fields(noted.get("layouts", {}), validated.model_dump_one_level())):
+            raise InvalidArguments(moved)
         objects, replaced, added = list(objects_in(sent, validated)), list[_Key](), dict(noted.get("added", {}))
         for each in objects:
             recorded, since = noted["defaults"].get(each.place, {}), added.get(each.place, {})
@@ -121,7 +127,7 @@ class Arguments:
                 with suppress(InvalidArguments):  # The job was not given it, so a rollback may take it away again.
                     replaced += _apply_defaults(each, {key: default})
             if new := set(each.defaulted_fields).difference(map(each.field_named, [*recorded, *since])):
-                added[each.place] = since | {name: _json_of(getattr(each.value, name)) for name in new}
+                added[each.place] = since | {name: _json_of(each.field(name)) for name in new}
         if added != noted.get("added", {}):
             store_again(to_json(stored | {_AT_SUBMISSION: noted | {"added": added}}))
         inside_objects = [(each, name) for each, name in replaced if each.path]
@@ -144,7 +150,7 @@ class Arguments:
         ):
             return None
         for each in objects:
-            for name in each.defaulted_fields:
+            for name in each.defaulted_fields if has_fields(each.value) else ():
                 object.__setattr__(again[each.path], name, getattr(each.value, name))
             if isinstance(each.value, BaseModel):
                 again[each.path].model_fields_set.intersection_update(each.value.model_fields_set)
@@ -191,13 +197,37 @@ def _defaults_in(sent: dict[str, Any], validated: Any) -> tuple[dict[str, dict[s
     defaults: dict[str, dict[str, Any]] = {}
     left_to_each_run: dict[Path, Any] = {}
     for each in objects_in(sent, validated):
+        if isinstance(each.value, Iterator):
+            raise ConfigurationError(
+                f"a job cannot check the objects in an iterator. Declare {dotted(each.path)} as a list."
+            )
         for name in each.untraced_fields:
             defaults.setdefault(each.place, {})[name] = _NOT_JSON  # So that a worker notices if it is gone.
         for name in each.defaulted_fields:
-            as_json = defaults.setdefault(each.place, {})[name] = _json_of(value := getattr(each.value, name))
-            if each.is_copy or as_json == _NOT_JSON or first_withheld(value, as_json) is not None:
+            as_json = defaults.setdefault(each.place, {})[name] = _json_of(value := each.field(name))
+            is_stored_whole = as_json != _NOT_JSON and first_withheld(value, as_json) is None
+            if each.is_copy or not is_stored_whole or _may_change_class(each, name):
                 left_to_each_run[*each.path, name] = value
     return defaults, left_to_each_run
+
+
+def _may_change_class(each: ArgumentObject, name: str) -> bool:
+    """JSON names no class, so a subclass would come back as its base, and one of a union perhaps as another."""
+    classes = [type(part) for part in nested_in(each.field(name)) if has_fields(part)]
+    return bool(classes) and not (isinstance(each.value, BaseModel) and classes == [each.type_of(name)])
+
+
+def _has_changed(default: Any, again: Any) -> bool:
+    if (path := first_change(default, again)) is None:
+        return False
+    part = reduce(lambda whole, name: (parts_of(whole) or {})[name], path, default)
+    return not (isinstance(part, float) and math.isnan(part))  # NaN equals nothing.
+
+
+def _is_as_recorded(default: Any, recorded: Any) -> bool:
+    if isinstance(default, set | frozenset) and isinstance(recorded, list):  # Each process has its own order.
+        return sorted(map(repr, map(_json_of, default))) == sorted(map(repr, recorded))
+    return (as_json := _json_of(default)) == recorded or repr(as_json) == repr(recorded)  # NaN is equal only as text.
 
 
 def _json_of(default: Any) -> Any:
@@ -213,14 +243,14 @@ def _apply_defaults(each: ArgumentObject, recorded: Mapping[str, Any]) -> list[_
     fields = set(each.defaulted_fields)
     if gone := defaults.keys() - fields - each.keys.keys():
         raise InvalidArguments([(*each.path, name) for name in gone])
-    changed = [name for name in defaults.keys() & fields if _json_of(getattr(each.value, name)) != defaults[name]]
+    changed = [name for name in defaults.keys() & fields if not _is_as_recorded(each.field(name), defaults[name])]
     for name in changed:
         object.__setattr__(each.value, name, _restored(each, name, defaults[name]))
     return [(each, name) for name in changed]
 
 
 def _restored(each: ArgumentObject, name: str, recorded: Any) -> Any:
-    path, fresh = (*each.path, name), getattr(each.value, name)
+    path, fresh = (*each.path, name), each.field(name)
     fresh_json = _json_of(fresh)
     if each.is_copy or recorded == _NOT_JSON:
         raise InvalidArguments([path])
