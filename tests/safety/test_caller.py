@@ -13,6 +13,7 @@ from mcp.server.auth.middleware.auth_context import get_access_token
 from starlette.responses import JSONResponse
 
 from lamplit import EVERYONE, App, Job, Retry, ToolError, User, aws, current_user
+from lamplit.core.settings import settings
 from lamplit.core.work import current_work
 from lamplit.storage import Put
 from tests.safety.support import PATIENCE, Note, attempt, look
@@ -287,6 +288,27 @@ def test_nor_can_one_that_names_its_user(app, notes, serve, monkeypatch, pool):
     client.call("work")
     client.jobs.run()
     assert ending.result(PATIENCE).code == ("no_caller" if pool == "its own" else "work_ended")
+    assert client.call("read").text == "new"
+
+
+def test_nor_one_that_wakes_with_its_instance_before_the_next_call_begins(app, notes, serve, monkeypatch, release):
+    ending = Future()
+
+    def save(user):
+        release.wait(PATIENCE)
+        with app.acting_for(user):
+            notes.replace("key", Note(text="old"))
+
+    @app.tool()
+    def save_later(user: User):
+        threading.Thread(target=attempt, args=(ending, lambda: save(user))).start()
+
+    client = serve(app)
+    monkeypatch.setattr(settings(), "on_lambda", True)
+    client.call("save_later")
+    client.call("save", text="new")
+    release.set()
+    assert getattr(ending.result(PATIENCE), "code", None) == "no_caller"
     assert client.call("read").text == "new"
 
 

@@ -15,7 +15,7 @@ from lamplit.core.refusals import Refusal
 from lamplit.core.settings import settings
 from lamplit.core.sharing import Team
 from lamplit.core.user import User
-from lamplit.core.work import PartOfWork, Work, current_work, work_on_instances
+from lamplit.core.work import PartOfWork, Work, current_work, instances_at_work
 
 
 class _Block(PartOfWork):
@@ -57,7 +57,7 @@ def acting_for(
 def _work_of_its_own() -> Work:
     """For a script, a test or the lifespan. In a call's or a job's thread, nothing would end it."""
     has_no_context = current_work not in copy_context() and threading.current_thread() is not threading.main_thread()
-    if has_no_context and work_on_instances:
+    if has_no_context and instances_at_work:
         raise Refusal(
             "This thread cannot act for anyone, because nothing would stop it when its call or job ends. "
             "Start it with asyncio.to_thread, anyio.to_thread.run_sync or contextvars.copy_context().run.",

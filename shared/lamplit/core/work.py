@@ -169,8 +169,8 @@ class PartOfWork(Work):
 
 current_work: ContextVar[Work | None] = ContextVar("lamplit.work", default=None)
 
-work_on_instances: set[Work] = set()
-"""What the process is doing as a Lambda function. A thread that was started without a context is doing it too."""
+instances_at_work: set[object] = set()
+"""While there is one, the process is a function, and a thread with no context may belong to any call or job."""
 
 
 @contextmanager

@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 
 import anyio.to_thread
 
-from lamplit.core.work import Overdue, Work, work_on_instances
+from lamplit.core.settings import settings
+from lamplit.core.work import Overdue, Work, instances_at_work
 from lamplit.runtime.alarm import interrupting
 from lamplit.server.background import Threads
 from lamplit.server.supervisor import Supervisor
@@ -66,7 +67,7 @@ class Instance:
         with self._one_at_a_time:
             loop, deadline = self._loop or self._start(), work.deadline
             task = loop.create_task(_then_stop(loop, supervised))
-            with interrupting(work, supervising=task), _on_an_instance(work):
+            with interrupting(work, supervising=task), _at_work(self):
                 while not task.done():
                     with suppress(SystemExit):  # A background task's. asyncio lets it out of the loop.
                         loop.run_forever()
@@ -81,6 +82,7 @@ class Instance:
                 self.complete(work, lambda: asyncio.wait_for(self._supervisor.lifespan.leave(), _CLOSING_SECONDS))
             loop.close()
             self._loop = None
+            instances_at_work.discard(self)
 
     def _start(self) -> asyncio.AbstractEventLoop:
         async def anyio_threads() -> anyio.CapacityLimiter:
@@ -95,12 +97,14 @@ class Instance:
 
 
 @contextmanager
-def _on_an_instance(work: Work) -> Iterator[None]:
-    work_on_instances.add(work)
+def _at_work(instance: Instance) -> Iterator[None]:
+    """On Lambda it stays so: a thread that was left behind thaws with the process, before the next work begins."""
+    instances_at_work.add(instance)
     try:
         yield
     finally:
-        work_on_instances.discard(work)
+        if not settings().on_lambda:  # Elsewhere, a test's own threads may act between calls.
+            instances_at_work.discard(instance)
 
 
 async def _then_stop(loop: asyncio.AbstractEventLoop, action: Callable[[], Awaitable[T]]) -> T:
