@@ -1,6 +1,6 @@
 """What a job's tool requires, its jobs require too. An approval is for the question that was shown."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Annotated
 
 import pytest
@@ -8,9 +8,10 @@ from mcp import MCPError
 from mcp.server.mcpserver import Elicit, Resolve
 from mcp.server.mcpserver.prompts import Prompt
 from mcp.server.mcpserver.tools import Tool
+from mcp_types import CallToolResult
 
 from lamplit import App, ConfigurationError, File, Job, User
-from tests.safety.support import DAY, TASKS, Approval, look
+from tests.safety.support import DAY, TASKS, Approval, Note, code_of, look
 
 
 def payroll(name="export", **guards):
@@ -167,3 +168,38 @@ def test_a_task_method_gives_the_code_of_its_refusal(serve):
     with pytest.raises(MCPError) as raised:
         serve(payroll()).using(capabilities=TASKS).request("tasks/get", {"taskId": "0" * 45})
     assert raised.value.data == {"lamplit/errorCode": "unknown_job"}
+
+
+@pytest.mark.parametrize("nested", ["resource", "prompt"])
+def test_a_tool_that_does_without_something_guarded_keeps_its_result(app, serve, nested):
+    app.resource("pay://rates", name="rates", scopes=["pay"])(lambda: "")
+    app.prompt("rates", scopes=["pay"])(lambda: "")
+
+    @app.tool()
+    async def order() -> str:
+        with suppress(Exception):
+            await (app.read_resource("pay://rates") if nested == "resource" else app.get_prompt("rates"))
+        return "ordered"
+
+    assert serve(app).call("order").text == "ordered"
+
+
+def test_a_client_is_not_sent_to_repeat_a_tool_that_has_already_written(serve):
+    async def audit(ctx, call_next):
+        notes.replace("audit", Note())
+        return CallToolResult.model_validate(await call_next(ctx))
+
+    app = App("orders", middleware=[audit])
+    notes = app.collection("notes", Note)
+    app.add_tool(lambda: "paid", name="pay", scopes=["pay"])
+
+    @app.tool()
+    async def order(writes_first: bool):
+        if writes_first:
+            notes.replace("order", Note())
+        await app.call_tool("pay", {})
+
+    client = serve(app)
+    assert code_of(client.call("order", writes_first=True)) == "insufficient_scope"
+    for name, arguments in (("pay", {}), ("order", {"writes_first": False})):
+        assert client.send("tools/call", {"name": name, "arguments": arguments}).status == 403

@@ -71,7 +71,7 @@ class SignIn:
 
         async def send_or_challenge(message: Message) -> None:
             nonlocal is_replaced
-            if message["type"] == "http.response.start" and caller.missing_scopes:
+            if message["type"] == "http.response.start" and caller.missing_scopes and _has_failed():
                 is_replaced = True
                 await self._insufficient_scope(caller, caller.missing_scopes, scope)(scope, receive, send)
             if not is_replaced:
@@ -123,6 +123,12 @@ class SignIn:
         parameters["scope"] = " ".join(self._config.spelled_out([*self._config.scopes, *more_scopes], url))
         challenge = "Bearer " + ", ".join(f'{name}="{value}"' for name, value in parameters.items())
         return _refusal(status, error or "unauthorized", description, {"WWW-Authenticate": challenge})
+
+
+def _has_failed() -> bool:
+    """A tool may catch a refusal and go on. The challenge would lose its result, and make the client run it again."""
+    call = current_call.get()
+    return call is not None and call.outcome not in (None, "ok")
 
 
 def _refusal(status: int, error: str, description: str, headers: dict[str, str]) -> Response:

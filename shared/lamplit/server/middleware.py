@@ -23,7 +23,8 @@ async def explain_errors(ctx: RequestContext, call_next: CallNext) -> HandlerRes
     outcome = "protocol_error"
     try:
         result = await call_next(ctx)
-        outcome = "tool_error" if isinstance(result, Mapping) and result.get("isError") else "ok"
+        is_error = result.get("isError") if isinstance(result, Mapping) else getattr(result, "is_error", False)
+        outcome = "tool_error" if is_error else "ok"
         return result
     except NoBackChannelError:
         raise protocol_error(cannot_ask(), INVALID_REQUEST) from None

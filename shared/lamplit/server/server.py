@@ -180,6 +180,7 @@ class Server(SdkServer[LifespanResultT]):
     ) -> Result:
         if work := current_work.get():
             work.warnings = []
+        earlier_changes = len(work.changes) if work else 0  # Middleware's.
         try:
             self._tools.refuse_unknown_arguments(name, arguments)
             if (reply := reply_to(request)) and not self._reads_results_of(name):
@@ -188,6 +189,9 @@ class Server(SdkServer[LifespanResultT]):
                 result = await self.call_tool(name, arguments, context())
         except ToolError as error:
             return error_result(error)
+        finally:
+            if work and work.caller and len(work.changes) > earlier_changes:
+                work.caller.missing_scopes = ()  # After a step-up the client would repeat what the tool wrote.
         if isinstance(result, CallToolResult) and work and work.warnings:
             return with_warning(result, work.warning, self.tool_manager.get_tool(name))
         return result
