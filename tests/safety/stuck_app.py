@@ -27,6 +27,11 @@ async def block_the_loop() -> None:
 
 
 @app.tool()
+async def block_the_loop_in_a_callback() -> None:
+    asyncio.get_running_loop().call_soon(hang)
+
+
+@app.tool()
 async def hang_in_another_thread() -> None:
     await asyncio.to_thread(hang)
 

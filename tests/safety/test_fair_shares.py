@@ -86,6 +86,26 @@ def test_a_task_that_an_earlier_call_left_cannot_block_the_next_user_out(app, se
     assert client.as_user("bob").call("innocent").text == "served"
 
 
+def test_nor_can_a_callback(app, serve, release):
+    callbacks = []
+
+    @app.tool()
+    async def forget():
+        callbacks.append(asyncio.Future())
+        callbacks[0].add_done_callback(lambda _: release.wait(PATIENCE / 6))
+
+    @app.tool()
+    async def innocent() -> str:
+        callbacks[0].set_result(None)
+        await asyncio.sleep(0.01)
+        await asyncio.sleep(0.01)
+        return "served"
+
+    client = serve(app, instances=1, timeout=6)
+    client.call("forget")
+    assert client.as_user("bob").call("innocent").text == "served"
+
+
 def test_an_instance_is_replaced_when_it_holds_work_that_cannot_be_stopped_and_only_then(serve):
     client = serve("tests.safety.stuck_app:app", instances=1, timeout=2.5)
     for tool, is_replaced in (("wait_politely", False), ("hang", True), ("hang_in_another_thread", True)):

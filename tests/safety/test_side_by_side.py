@@ -9,6 +9,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Any
 
 import httpx2
 import pytest
@@ -59,6 +60,27 @@ def test_sync_calls_that_hang_leave_threads_for_others_before_they_time_out(app,
             release.set()
 
 
+@pytest.mark.parametrize("returns", [list[int], Any], ids=["with a schema", "with none"])
+def test_a_slow_generator_holds_up_nobody_else(app, serve, release, returns):
+    started = threading.Event()
+
+    @app.tool()
+    def rows() -> returns:
+        started.set()
+        release.wait(PATIENCE)
+        yield 7
+
+    client = serve(app)
+    with running(app.asgi(timeout=PATIENCE)) as http, ThreadPoolExecutor(1) as caller:
+        slow = caller.submit(http.request, **call(client, "rows"))
+        try:
+            assert started.wait(PATIENCE)
+            assert text_of(http.request(**call(client, "plain"), timeout=10)) == "served"
+        finally:
+            release.set()
+        assert "7" in text_of(slow.result())
+
+
 def test_uvicorns_access_log_does_not_get_a_links_secret(app, serve, caplog, monkeypatch):
     serve(app)
     with running(app.asgi()) as http, caplog.at_level(logging.INFO, "uvicorn.access"):
@@ -104,6 +126,8 @@ def test_an_async_tool_that_blocks_for_ever_is_cut_off_and_the_server_goes_on(ap
     client = serve(app)
     with in_a_process(timeout=0.5) as (http, pid):
         assert "cut off" in text_of(http.request(**call(client, "block_the_loop")))
+        assert text_of(http.request(**call(client, "pid"))) == str(pid)
+        http.request(**call(client, "block_the_loop_in_a_callback"))
         assert text_of(http.request(**call(client, "pid"))) == str(pid)
 
 

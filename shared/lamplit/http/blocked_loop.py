@@ -15,7 +15,7 @@ _TICK_SECONDS = 0.5
 def interrupting_overdue_calls(loop: asyncio.AbstractEventLoop, timeout: float) -> Iterator[None]:
     """While the loop turns it keeps putting the alarm off, so a healthy process never gets the signal.
 
-    A task that a call left behind may block for half of `timeout` at a time, so that other calls get the rest.
+    A callback, or a task that a call left behind, may block for half of `timeout` at a time. Other calls get the rest.
     """
     has_signals = hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
     if not has_signals or signal.getsignal(signal.SIGALRM) != signal.SIG_DFL:  # The process is not only the kit's.
@@ -27,10 +27,10 @@ def interrupting_overdue_calls(loop: asyncio.AbstractEventLoop, timeout: float) 
     def interrupt(*_: object) -> None:
         nonlocal blocked_for
         blocked_for += _TICK_SECONDS
-        # A signal's handler runs in the context of the task that it interrupts.
-        if not ((part := current_work.get()) and asyncio.current_task(loop)):
+        # A signal's handler runs in the context of the code that it interrupts.
+        if not (part := current_work.get()):
             return
-        if (work := part.whole).has_ended:
+        if (work := part.whole).has_ended or not asyncio.current_task(loop):
             if blocked_for >= timeout / 2:
                 raise Overdue
         elif work.seconds_left + work.was_cut_off * work.grace < 0:

@@ -16,7 +16,7 @@ _SHORTEST_SECONDS = 0.01
 def interrupting(work: Work, *, supervising: asyncio.Task[Any]) -> Iterator[None]:
     """Raises `Overdue` in whichever task is running past the deadline, other than the one that supervises.
 
-    A task that earlier work left behind may block for only half of the time, so that this work gets the rest.
+    A task or a callback that earlier work left behind may block for half of the time. This work gets the rest.
     """
     if not hasattr(signal, "setitimer") or threading.current_thread() is not threading.main_thread():
         yield
@@ -26,19 +26,24 @@ def interrupting(work: Work, *, supervising: asyncio.Task[Any]) -> Iterator[None
     every = max(work.grace / 4, _SHORTEST_SECONDS)
     setting, is_needed = threading.Lock(), True
 
+    loop = supervising.get_loop()
     last_seen: asyncio.Task[Any] | None = None
+    turns_awaited: list[None] = []
 
     def interrupt(*_: object) -> None:
         nonlocal last_seen
-        task = asyncio.current_task(supervising.get_loop())
-        is_blocking, last_seen = task is last_seen, task
-        if task in (None, supervising):
+        task = asyncio.current_task(loop)
+        # A callback has no task to know it by, so it counts as blocking if the loop has not turned since the last beat.
+        is_blocking, last_seen = task is last_seen and bool(task or turns_awaited), task
+        turns_awaited.append(None)
+        loop.call_soon_threadsafe(turns_awaited.clear)
+        if task is supervising:
             return
         is_in_grace = work.was_cut_off and work.seconds_left + work.grace > 0
-        if not is_in_grace and work.seconds_left + every / 2 < 0:  # The loop's own timer has had its chance.
+        if task and not is_in_grace and work.seconds_left + every / 2 < 0:  # The loop's timer has had its chance.
             work.was_cut_off = True
             raise Overdue
-        # A signal's handler runs in the context of the task that it interrupts.
+        # A signal's handler runs in the context of the code that it interrupts.
         if is_blocking and (started_by := current_work.get()) and started_by.whole.has_ended:
             raise Overdue
 

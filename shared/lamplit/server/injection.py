@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
@@ -14,6 +14,7 @@ from pydantic.fields import FieldInfo
 from lamplit.core.caller import current_user, require_user
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.user import User
+from lamplit.core.work import current_work
 from lamplit.server.porting import refusing_fastmcp
 from lamplit.server.sdk import is_async_callable
 from lamplit.telemetry.calls import log_if_late
@@ -48,7 +49,8 @@ def inject(
     def call(*args: Any, **arguments: Any) -> Any:
         named = {names.get(key, key): value for key, value in arguments.items()}
         try:
-            return fn(*args, **named, **{name: provide() for name, provide in injected.items()})
+            result = fn(*args, **named, **{name: provide() for name, provide in injected.items()})
+            return _worked_out(result) if isinstance(result, Iterator) else result
         except Exception as error:
             log_if_late(error)
             raise
@@ -68,6 +70,16 @@ def inject(
     annotations = {each.name: each.annotation for each in kept} | {"return": signature.return_annotation}
     wrapper.__annotations__ = {name: kind for name, kind in annotations.items() if kind is not signature.empty}
     return wrapper  # type: ignore[no-any-return]
+
+
+def _worked_out(items: Iterator[object]) -> Iterator[object]:
+    """A generator's body runs when it is read. Left until later, that would block the event loop."""
+    work, read = current_work.get(), []
+    for item in items:
+        if work:
+            work.refuse_if_over()  # It may be endless, and a thread cannot be cancelled.
+        read.append(item)
+    return iter(read)
 
 
 def refuse_uninjected(fn: Callable[..., Any], instead: str) -> None:
