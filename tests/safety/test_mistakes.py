@@ -4,10 +4,12 @@ import json
 import time
 import warnings
 from concurrent.futures import Future
+from typing import Annotated
 
 import pytest
 from botocore.exceptions import ReadTimeoutError
 from mcp import MCPError
+from mcp.server.mcpserver import Elicit, Resolve
 from pydantic import BaseModel
 
 from lamplit import App, ConfigurationError, Job, ToolError, aws
@@ -61,6 +63,23 @@ def test_it_hides_what_a_custom_route_was_sent(app, serve, capsys, path, body):
 
     serve(app).http("POST", path, body=body)
     assert log_lines(capsys)[-1]["exception"].endswith("Refused <hidden>")
+
+
+def test_it_hides_the_answer_to_an_earlier_round_of_questions(app, serve, capsys):
+    def ask_for_the_card():
+        return Elicit("Which card?", Note)
+
+    def ask_again(card: Annotated[Note, Resolve(ask_for_the_card)]):
+        return Elicit("Sure?", Note)
+
+    @app.tool()
+    def pay(card: Annotated[Note, Resolve(ask_for_the_card)], sure: Annotated[Note, Resolve(ask_again)]):
+        return int(card.text)
+
+    answers = iter(["hush", "yes"])
+    serve(app).using(answer=lambda _: {"text": next(answers)}).call("pay")
+    logged = log_lines(capsys)[-1]["exception"]
+    assert logged.endswith("'<hidden>'")
 
 
 def test_pydantic_does_not_warn_with_the_values_of_a_result(serve):

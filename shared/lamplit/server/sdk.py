@@ -29,6 +29,8 @@ from mcp_types import (
 from pydantic import TypeAdapter
 from starlette.routing import Route
 
+from lamplit.core.work import current_work
+
 __all__ = [
     "Method",
     "OpenTelemetryMiddleware",
@@ -94,6 +96,8 @@ class SdkServer(MCPServer[LifespanResultT]):
     async def _handle_call_tool(
         self, ctx: ServerRequestContext[LifespanResultT], params: CallToolRequestParams
     ) -> CallToolResult | InputRequiredResult:
+        if params.request_state and (work := current_work.get()):
+            work.hidden_from_logs.append(params.request_state)  # Unsealed by now, with the answers of earlier rounds.
         # Slow to make, and most tools take none.
         context = partial(
             Context, request_context=ctx, mcp_server=self, input_params=params, subscriptions=self._subscriptions
