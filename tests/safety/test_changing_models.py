@@ -369,6 +369,48 @@ def test_older_code_does_not_store_its_default_over_a_field_that_was_converted(v
     assert new(lambda values: values.get("key").value.euros) == 5
 
 
+def converting(old_name, convert, **fields):
+    """A model whose first field is made from `old_name`."""
+
+    def move(data):
+        return data | {next(iter(fields)): convert(data[old_name])} if old_name in data else data
+
+    return create_model("Converting", __validators__={"move": model_validator(mode="before")(move)}, **fields)
+
+
+def test_an_item_can_be_added_to_a_list_that_was_converted(version):
+    model = converting("title", lambda title: title.split(), words=list[str])
+    version(OldOrder)(lambda values: values.put("key", OldOrder(title="a b")))
+    new = version(model)
+    new(lambda values: values.update("key", lambda it: model(words=[*it.words, "c"])))
+    assert new(lambda values: values.get("key").value.words) == ["a", "b", "c"]
+
+
+def test_a_field_that_one_class_converts_is_still_kept_for_another(version):
+    old = create_model("Old", sold=OldLine, bought=OldLine)
+    sold = create_model("Sold", item=str, __base__=converting("count", lambda count: count * 2, halves=int))
+    new = create_model("New", sold=sold, bought=create_model("Bought", halves=(int, 0), item=str))
+    line = OldLine(item="tea", count=7)
+    version(old)(lambda values: values.put("key", old(sold=line, bought=line)))
+    version(new)(lambda values: values.update("key", lambda it: new(sold=sold(item="tea", halves=1), bought=it.bought)))
+    assert version(old)(lambda values: values.get("key").value.bought) == line
+
+
+def test_an_extra_field_may_have_a_fields_older_name(version):
+    model = create_model(
+        "Open", __base__=with_a_rename("alias", "title", heading=(str, "")), __config__={"extra": "allow"}
+    )
+    value, run = model(heading="same", title="same"), version(model)
+    assert run(lambda values: (values.put("key", value), values.get("key"))[1].value) == value
+
+
+def test_a_dict_may_have_keys_that_only_its_model_can_write(version):
+    config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+    model = create_model("Seen", by_digest=dict[bytes, int], __config__=config)
+    value = model(by_digest={b"\xff": 1})
+    assert version(model)(lambda values: values.put("key", value, values.put("key", value).version).value) == value
+
+
 @pytest.mark.parametrize(
     "later",
     ["USD", ..., Field("USD", validation_alias=AliasChoices("unit", "currency"))],
@@ -643,6 +685,21 @@ def deployed(serve, tmp_path):
         return serve(app)
 
     return deployed
+
+
+@pytest.mark.parametrize("id_", [None, 0], ids=["another object", "the same id"])
+def test_another_member_of_a_union_inherits_only_with_the_same_id(deployed, id_):
+    def deploy(**fields):
+        card, bank = (create_model(kind, kind=Literal[kind], id=int | None, **fields) for kind in ("card", "bank"))
+        return deployed(payout=(card | bank | None, None), others=(list[card | bank], []))
+
+    def state(**payout):
+        return {"count": 0, "payout": {"id": id_, **payout}, "others": [{"id": id_, **payout}]}
+
+    new, old, view = deploy(verified=(bool, False)), deploy(), {"viewUUID": str(uuid4())}
+    new.call("save-view-state", **view, state=state(kind="card", verified=True), version=0)
+    old.call("save-view-state", **view, state=state(kind="bank"), version=1)
+    assert new.call("get-view-state", **view).data["state"] == state(kind="bank", verified=id_ is not None)
 
 
 def test_a_view_that_read_a_field_under_another_alias_does_not_reset_it(deployed):

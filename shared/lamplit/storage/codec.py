@@ -17,7 +17,7 @@ from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import Refusal, WorkEnded, complaints, dotted
 from lamplit.storage.attachments import reading_stored
 from lamplit.storage.made_up import fields_with_a_factory, fill_in
-from lamplit.storage.origins import Source, note_origins, origins_in
+from lamplit.storage.origins import Source, classes_in, note_origins, origins_in
 from lamplit.storage.renames import Renames
 from lamplit.storage.round_trip import first_change
 from lamplit.storage.schemas import nodes_in
@@ -85,13 +85,14 @@ class Codec(Generic[Model]):
         sources = {whole: {}, **origins.moves} if whole else origins.moves
         if not sources:
             return text
-        new, unknown = from_json(text), []
+        new, classes, unknown = from_json(text), classes_in(value), []
         for source, moves in sources.items():
             codec = self if source.model is self.model else Codec(source.model)
             read = codec.read(key, source.text)
             old = codec._renames.under_one_name(from_json(source.text), always_its_own=True)
             given = from_json(_dump(read, exclude_unset=True))
-            clues = Clues(moves, origins.models, source == whole, self._edited_in_place, given, codec._factory_fields)
+            is_whole, made_up = source == whole, codec._factory_fields
+            clues = Clues(moves, classes_in(read), classes, is_whole, self._edited_in_place, given, made_up)
             unknown += unknown_fields(old, from_json(_dump(read)), new, clues)
         if not unknown:
             return text
@@ -172,7 +173,7 @@ class Codec(Generic[Model]):
             read = self._parse(text)
         except Exception:  # A validator may not expect this mix of older and newer fields.
             return False
-        return first_change(read, expected) is None
+        return first_change(read, expected) is None and first_change(expected, read) is None
 
     @reading_stored()
     def _parse(self, text: str) -> Model:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, RootModel
 from pydantic_core import to_jsonable_python
 
-from lamplit.storage.round_trip import parts_of
+from lamplit.storage.round_trip import class_of, has_fields, parts_of
 
 Path = tuple[str | int, ...]
 
@@ -23,10 +23,8 @@ class Source(NamedTuple):
 
 
 class Origins(NamedTuple):
-    models: set[Path]
-    """Where the value has models."""
     moves: dict[Source, dict[Path, Path]]
-    """For each of them that was read from a source: where it is now, and where it was."""
+    """For each model that was read from a source: where it is now, and where it was."""
 
     @property
     def whole(self) -> Source | None:
@@ -41,32 +39,47 @@ class _FieldsWithOrigin(set[str]):
 
 def note_origins(value: BaseModel, stored: str, owner: str) -> None:
     source = Source(stored, type(value), owner)
-    for path, model in _nested_models(value, ()):
+    for path, model in _nested_models(value):
         fields = _FieldsWithOrigin(model.model_fields_set)
         fields.source, fields.path = source, path
         object.__setattr__(model, "__pydantic_fields_set__", fields)
 
 
 def has_origins(value: BaseModel) -> bool:
-    return any(isinstance(model.model_fields_set, _FieldsWithOrigin) for _, model in _nested_models(value, ()))
+    return any(isinstance(model.model_fields_set, _FieldsWithOrigin) for _, model in _nested_models(value))
 
 
 def origins_in(value: BaseModel, owner: str) -> Origins:
     """Another owner's values are left out: code cannot tell whether a field that it does not know may be shared."""
-    origins = Origins(set(), {})
-    for path, model in _nested_models(value, ()):
-        origins.models.add(path)
+    origins = Origins({})
+    for path, model in _nested_models(value):
         if isinstance(note := model.model_fields_set, _FieldsWithOrigin) and note.source.owner == owner:
             origins.moves.setdefault(note.source, {})[path] = note.path
     return origins
 
 
-def _nested_models(value: object, path: Path) -> Iterator[tuple[Path, BaseModel]]:
+def classes_in(value: BaseModel) -> dict[Path, type]:
+    """Of its models and dataclasses, by their place in its JSON."""
+    return {path: class_of(part) for path, part in _objects(value, ())}
+
+
+def _nested_models(value: BaseModel) -> Iterator[tuple[Path, BaseModel]]:
+    return ((path, part) for path, part in _objects(value, ()) if isinstance(part, BaseModel))
+
+
+def _objects(value: object, path: Path) -> Iterator[tuple[Path, object]]:
     if isinstance(value, RootModel):
-        yield from _nested_models(value.root, path)
+        yield from _objects(value.root, path)
         return
-    if isinstance(value, BaseModel):
+    if has_fields(value):
         yield path, value
     for name, part in (parts_of(value) or {}).items():
         is_in_json = isinstance(name, str) or not isinstance(value, dict)
-        yield from _nested_models(part, (*path, name if is_in_json else next(iter(to_jsonable_python({name: 0})))))
+        yield from _objects(part, (*path, name if is_in_json else _as_json_key(name)))
+
+
+def _as_json_key(key: object) -> str:
+    try:
+        return str(next(iter(to_jsonable_python({key: 0}))))
+    except ValueError:  # Only its model can write it. What is under it then counts as built anew.
+        return repr(key)

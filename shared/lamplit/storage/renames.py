@@ -42,16 +42,16 @@ class Renames:
         return data
 
     def under_one_name(self, data: Any, *, always_its_own: bool = False) -> Any:
-        """An older name that stands alone is otherwise left for the model to convert, as its validator may expect."""
+        """An older name that stands alone or has no mark is otherwise left for the model, to convert or to keep."""
         for target, renamed in self._renamed_in(data):
             for names in renamed:
                 for name in names if _was_left_out(target, names) else ():
                     target.pop(name, None)
                 present, values = [name for name in names if name in target], _as_last_written(target, names)
-                for name in names[1:]:
-                    target.pop(_MARK + name, None)
+                marks = [target.pop(_MARK + name) for name in names[1:] if _MARK + name in target]
+                is_to_be_joined = present and (always_its_own or (marks and len(present) > 1))
                 # Values that differ are from a model that had both fields. Then it is for this one to choose.
-                if len(present) > (0 if always_its_own else 1) and all(value == values[0] for value in values):
+                if is_to_be_joined and all(value == values[0] for value in values):
                     for name in present:
                         del target[name]
                     target[names[0]] = values[0]

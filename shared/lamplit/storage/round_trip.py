@@ -14,7 +14,7 @@ _MASK = "**********"
 
 def first_change(written: object, read: object) -> Path | None:
     """The path to the first part of `written` that `read` lacks or has changed. None when there is none."""
-    if _class_of(written) is not _class_of(read) and _class_matters(written, read):
+    if class_of(written) is not class_of(read) and _class_matters(written, read):
         return []
     if (parts := parts_of(written)) is None or (read_parts := parts_of(read)) is None:
         return None if written == read or _is_the_same_moment(written, read) else []
@@ -71,7 +71,7 @@ def _is_the_same_moment(written: object, read: object) -> bool:
     return False
 
 
-def _class_of(value: object) -> type:
+def class_of(value: object) -> type:
     """`Box` and `Box[int]` count as one class."""
     return (isinstance(value, BaseModel) and value.__pydantic_generic_metadata__["origin"]) or type(value)
 

@@ -8,6 +8,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Set
 from typing import Any, NamedTuple
 
+from pydantic import BaseModel
+
 from lamplit.storage.origins import Path
 
 LEFT_OUT = object()
@@ -26,8 +28,9 @@ class Place(NamedTuple):
 class Clues(NamedTuple):
     origins: Mapping[Path, Path]
     """For each model that was read from `stored`: where it is in `new`, and where it was."""
-    models: set[Path]
-    """Where `new` has models. Dataclasses and dicts cannot say where they were read."""
+    known_classes: Mapping[Path, type]
+    new_classes: Mapping[Path, type]
+    """Those of the models and dataclasses in `known` and in `new`."""
     is_whole: bool
     """Whether `new` stands for all of `stored`, or only has parts of it."""
     by_position: bool
@@ -52,8 +55,8 @@ def unknown_fields(stored: Any, known: Any, new: Any, clues: Clues) -> list[list
     for now, before in _Matching(known_at, new_at, clues).sources.items():
         if not (isinstance(target := new_at[now], dict) and isinstance(original := stored_at.get(before), dict)):
             continue
-        # The name of the object's first field tells one model's fields from another's.
-        read, kind = known_at[before], next(iter(target), None)
+        # One class may convert a field that another only keeps. A dict's first name stands in for its class.
+        read, kind = known_at[before], clues.new_classes.get(now) or next(iter(target), None)
         unknown = [name for name in original if name.removeprefix(SET_ASIDE) not in read and name not in target]
         for name in unknown:
             found[name, kind].append(Place(target, name, original[name]))
@@ -90,9 +93,23 @@ class _Matching:
     def _pair(self, now: Path, before: Path) -> bool:
         if now in self.sources or now not in self._new or type(self._old.get(before)) is not type(self._new[now]):
             return False
+        if self._is_another_kind(now, before):
+            return False
         self.sources[now] = before
         self._taken.add(before)
         return True
+
+    def _is_another_kind(self, now: Path, before: Path) -> bool:
+        """Another member of a union is another object, unless its id or name says otherwise."""
+        old, new = self._old[before], self._new[now]
+        old_class, new_class = self._clues.known_classes.get(before), self._clues.new_classes.get(now)
+        if not (old_class and new_class and isinstance(new, dict)) or old_class is new_class:
+            return False
+        return not any(new.get(name) not in (None, "") and new[name] == old.get(name) for name in ("id", "name"))
+
+    def _is_a_model(self, now: Path) -> bool:
+        """Dataclasses and dicts cannot say where they were read."""
+        return issubclass(self._clues.new_classes.get(now, dict), BaseModel)
 
     def _descend(self, now: Path) -> None:
         before, node = self.sources[now], self._new[now]
@@ -110,7 +127,7 @@ class _Matching:
         if key != "id" and len(items) >= len(old_items) and not has_moves:
             for old_item in set(old_items) - self._taken:
                 item = (*now, old_item[-1])
-                may_be_an_edit = self._goes_by_position or (self._clues.origins and item not in self._clues.models)
+                may_be_an_edit = self._goes_by_position or (self._clues.origins and not self._is_a_model(item))
                 if may_be_an_edit and _is_one_edit_apart(self._old[old_item], self._new.get(item)):
                     self._pair_and_descend(item, old_item)
 
@@ -119,7 +136,7 @@ class _Matching:
         if not (isinstance(old, dict) and isinstance(new, dict)):
             return True
         names = ["id"] if self._goes_by_position else ["id", "name"]
-        was_replaced = self._clues.origins and now in self._clues.models
+        was_replaced = self._clues.origins and self._is_a_model(now)
         if was_replaced and new.keys().isdisjoint(names):
             names = list(new)[:1]
         return all(old.get(name) == new.get(name) for name in names)
