@@ -1,6 +1,11 @@
 """An instance that cannot recover is replaced, whatever holds it up."""
 
+import asyncio
+
 import pytest
+
+from lamplit import Job
+from tests.safety.support import PATIENCE, log_lines
 
 
 @pytest.fixture
@@ -18,3 +23,24 @@ def test_a_lock_that_a_time_out_left_held_does_not_fail_calls_for_ever(client):
     assert "cut off" in client.call("keep_the_connection").text
     assert "cut off" in client.call("use_the_connection").text
     assert client.call("use_the_connection").text == "served"
+
+
+def test_a_cleanup_does_not_hide_the_thread_that_its_job_left_stuck(app, serve, release, capsys):
+    cleaned = []
+
+    def start_something(job):
+        client.call("cancel_job", id=job.id)
+        try:
+            job.save("its id")
+        finally:
+            release.wait(PATIENCE)
+
+    @app.job(cleanup=cleaned.append)
+    async def hang(job: Job):
+        await asyncio.to_thread(start_something, job)
+
+    client = serve(app)
+    client.call("hang")
+    client.jobs.run()
+    assert cleaned == ["its id"]
+    assert any(line.get("InstancesReplaced") for line in log_lines(capsys))

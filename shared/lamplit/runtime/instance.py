@@ -37,7 +37,7 @@ class Instance:
         self._threads = Threads()
         self._anyio_threads: anyio.CapacityLimiter | None = None
         self._threads_at_start: set[threading.Thread] = set()
-        self._last_work_was_cut_off = False
+        self._was_cut_off = False
         self._time_outs = 0
 
     @property
@@ -46,7 +46,7 @@ class Instance:
         lingering = self._threads.lingering + (self._anyio_threads.borrowed_tokens if self._anyio_threads else 0)
         if self._supervisor.abandoned or lingering > _MAX_LINGERING_THREADS:
             return True
-        return self._last_work_was_cut_off and (
+        return self._was_cut_off and (
             lingering > 0 or self._time_outs >= _MAX_TIME_OUTS or self._has_the_apps_own_threads()
         )
 
@@ -66,12 +66,14 @@ class Instance:
                 return thread.submit(copy_context().run, lambda: self.complete(work, supervised)).result()
         with self._one_at_a_time:
             loop, deadline = self._loop or self._start(), work.deadline
+            # A job's cleanup can follow it in the same invocation, and must not hide what it left behind.
+            was_stuck = self._was_cut_off and self.is_stuck
             task = loop.create_task(_then_stop(loop, supervised))
             with interrupting(work, supervising=task), _at_work(self):
                 while not task.done():
                     with suppress(SystemExit):  # A background task's. asyncio lets it out of the loop.
                         loop.run_forever()
-            self._last_work_was_cut_off = work.was_cut_off
+            self._was_cut_off = work.was_cut_off or was_stuck
             self._time_outs += work.was_cut_off and work.deadline == deadline  # A cancellation moves the deadline.
             return task.result()
 
@@ -81,7 +83,7 @@ class Instance:
             with suppress(Exception, Overdue), Work(_CLOSING_SECONDS) as work:
                 self.complete(work, lambda: asyncio.wait_for(self._supervisor.lifespan.leave(), _CLOSING_SECONDS))
             loop.close()
-            self._loop = None
+            self._loop, self._was_cut_off, self._time_outs = None, False, 0
             instances_at_work.discard(self)
 
     def _start(self) -> asyncio.AbstractEventLoop:
