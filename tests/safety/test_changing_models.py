@@ -386,13 +386,46 @@ def test_an_item_can_be_added_to_a_list_that_was_converted(version):
     assert new(lambda values: values.get("key").value.words) == ["a", "b", "c"]
 
 
+@pytest.mark.parametrize(
+    "use", [lambda values: values.get("key"), lambda values: values.update("key", lambda it: it)], ids=["get", "update"]
+)
+def test_older_code_does_not_store_what_it_made_up_over_a_field_that_was_converted(version, use):
+    model = converting("id", str, code=str)
+    new, old = version(model), version(create_model("Numbered", id=(UUID, Field(default_factory=uuid4))))
+    new(lambda values: values.put("key", model(code="first")))
+    assert old(use).value == old(use).value
+    assert new(lambda values: values.get("key").value.code) == "first"
+
+
+def test_a_saved_field_that_equals_its_default_can_be_converted_later(version):
+    priced = create_model("Priced", item=str, cents=(int, 500))
+    version(OldLine)(lambda values: values.put("key", OldLine(item="tea")))
+    version(priced)(lambda values: values.update("key", lambda _: priced(item="tea", cents=500)))
+    model = converting("cents", lambda cents: cents / 100, euros=float)
+    new = version(model)
+    assert new(lambda values: values.get("key").value.euros) == 5
+    new(lambda values: values.update("key", lambda _: model(euros=6)))
+    assert new(lambda values: values.get("key").value.euros) == 6
+
+
+def test_an_id_inside_a_default_outlasts_code_that_does_not_know_it(version):
+    def holding(line):
+        return create_model("Holder", line=(line, Field(default_factory=lambda: line(item="tea"))))
+
+    version(OldLine)(lambda values: values.put("key", OldLine(item="removed later")))
+    new = version(holding(NumberedLine))
+    first = new(lambda values: values.get("key").value)
+    version(holding(OldLine))(lambda values: values.update("key", lambda it: it))
+    assert new(lambda values: values.get("key").value) == first
+
+
 def test_a_field_that_one_class_converts_is_still_kept_for_another(version):
     old = create_model("Old", sold=OldLine, bought=OldLine)
     sold = create_model("Sold", item=str, __base__=converting("count", lambda count: count * 2, halves=int))
     new = create_model("New", sold=sold, bought=create_model("Bought", halves=(int, 0), item=str))
     line = OldLine(item="tea", count=7)
     version(old)(lambda values: values.put("key", old(sold=line, bought=line)))
-    version(new)(lambda values: values.update("key", lambda it: new(sold=sold(item="tea", halves=1), bought=it.bought)))
+    version(new)(lambda values: values.update("key", lambda it: (setattr(it.sold, "halves", 1), it)[1]))
     assert version(old)(lambda values: values.get("key").value.bought) == line
 
 

@@ -21,7 +21,8 @@ from lamplit.storage.origins import Source, classes_in, note_origins, origins_in
 from lamplit.storage.renames import Renames
 from lamplit.storage.round_trip import first_change
 from lamplit.storage.schemas import nodes_in
-from lamplit.storage.unknown_fields import LEFT_OUT, SET_ASIDE, Clues, Place, unknown_fields
+from lamplit.storage.set_aside import SET_ASIDE, with_defaults_put_back
+from lamplit.storage.unknown_fields import LEFT_OUT, Clues, Place, unknown_fields
 
 MAX_VALUE_BYTES = 350_000
 """DynamoDB's limit is 400 KB for the whole item."""
@@ -91,8 +92,7 @@ class Codec(Generic[Model]):
             read = codec.read(key, source.text)
             old = codec._renames.under_one_name(from_json(source.text), always_its_own=True)
             given = from_json(_dump(read, exclude_unset=True))
-            is_whole, made_up = source == whole, codec._factory_fields
-            clues = Clues(moves, classes_in(read), classes, is_whole, self._edited_in_place, given, made_up)
+            clues = Clues(moves, classes_in(read), classes, source == whole, self._edited_in_place, given)
             unknown += unknown_fields(old, from_json(_dump(read)), new, clues)
         if not unknown:
             return text
@@ -161,13 +161,6 @@ class Codec(Generic[Model]):
         self.model.model_rebuild()
         return self.model.__pydantic_core_schema__
 
-    def _with_defaults_put_back(self, data: object) -> object:
-        for target, fields in self._renames.objects_in(data):
-            for names in fields:
-                if kept := [target.pop(SET_ASIDE + it) for it in names if SET_ASIDE + it in target]:
-                    target.update({names[0]: kept[0]} if target.keys().isdisjoint(names) else {})
-        return data
-
     def _reads_as(self, text: str, expected: Model) -> bool:
         try:
             read = self._parse(text)
@@ -180,7 +173,7 @@ class Codec(Generic[Model]):
         if self._renames:
             text = _compact(self._renames.under_one_name(from_json(text)))
         if f'"{SET_ASIDE}' in text:
-            text = _compact(self._with_defaults_put_back(from_json(text)))
+            text = _compact(with_defaults_put_back(from_json(text), self._schema, self._renames))
         try:
             return self.model.model_validate_json(text, by_name=True)
         except ValidationError as error:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Set
 from typing import Any
 
 from lamplit.storage.schemas import fields_of, nodes_in
+from lamplit.storage.set_aside import SET_ASIDE
 from lamplit.storage.table import TRANSACTION_BYTES, TRANSACTION_WRITES, ConditionFailed, Table
 from lamplit.storage.unknown_fields import in_order_of
 from lamplit.storage.writes import Item, Update
@@ -27,11 +28,13 @@ def fill_in(stored: Any, read: Any, names: Set[str]) -> bool:
         for stored_item, read_item in zip(in_order_of(read, stored), read, strict=True):
             filled |= fill_in(stored_item, read_item, names)
     elif isinstance(stored, dict) and isinstance(read, dict):
+        # Later code may have converted a missing field into one that this code does not know.
+        prefix = SET_ASIDE if any(name.removeprefix(SET_ASIDE) not in read for name in stored) else ""
         for name, part in read.items():
-            if name in stored:
-                filled |= fill_in(stored[name], part, names)
+            if name in stored or SET_ASIDE + name in stored:
+                filled |= fill_in(stored.get(name, stored.get(SET_ASIDE + name)), part, names)
             elif fill_in({}, part, names) if isinstance(part, dict) else name in names:
-                stored[name], filled = part, True
+                stored[prefix + name], filled = part, True
     return filled
 
 

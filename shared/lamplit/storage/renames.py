@@ -116,7 +116,7 @@ def names_read_besides_fields(schema: object) -> frozenset[str]:
     """Those that an `AliasChoices` or a validator may take a field's value from, at every depth."""
     nodes = list(nodes_in(schema))
     aliases = [name for node in nodes for _, name in _aliases(node)]
-    return frozenset([*aliases, *(name for node in nodes for name in _names_in_validator(node))])
+    return frozenset([*aliases, *(name for node in nodes for name in names_in_validator(node))])
 
 
 def _aliases(node: Schema) -> Iterator[tuple[Schema, str]]:
@@ -126,24 +126,29 @@ def _aliases(node: Schema) -> Iterator[tuple[Schema, str]]:
                 yield field, path[0]
 
 
-def _fields_behind_validator(node: Schema) -> Mapping[str, Schema]:
+def fields_behind_validator(node: Schema) -> Mapping[str, Schema]:
     inner = node
     while inner["type"] == "function-before":
         inner = inner["schema"]
     return {} if inner is node else fields_of(inner)
 
 
-def _names_in_validator(node: Schema) -> list[str]:
+def names_in_validator(node: Schema) -> list[str]:
     """The texts in a model's "before" validator that could be the names of fields that it had."""
-    if not (fields := _fields_behind_validator(node)):
+    if not (fields := fields_behind_validator(node)):
         return []
     texts = (it for it in ingredients_of(node["function"]["function"]) if type(it) is str)
     return list(dict.fromkeys(text for text in texts if text.isidentifier() and text not in fields))
 
 
+def run_validator(node: Schema, data: dict[str, Any]) -> dict[str, Any]:
+    info = [None] * (node["function"]["type"] == "with-info")
+    return dict(node["function"]["function"](data, *info))
+
+
 def _moved_names(node: Schema) -> Iterator[tuple[Schema, str]]:
     """Those whose value a validator hands to a field as it is."""
-    fields, candidates = _fields_behind_validator(node), _names_in_validator(node)
+    fields, candidates = fields_behind_validator(node), names_in_validator(node)
     moves = [move for name in candidates for move in _moves(node, [name])]
     # It may move several once it has found one of them.
     found = [older for _, older in moves]
@@ -153,12 +158,11 @@ def _moved_names(node: Schema) -> Iterator[tuple[Schema, str]]:
 
 def _moves(node: Schema, names: list[str]) -> list[tuple[str, str]]:
     """Tries the validator on an object with these names. Returns where each value ends up, and where it was."""
-    validator, info = node["function"]["function"], [None] * (node["function"]["type"] == "with-info")
     markers = {name: lambda: None for name in names}  # Unlike other objects, a function is its own deep copy.
     data: dict[str, Any] = dict(markers)
     with suppress(Exception):  # It does more with a value than pass it on.
         try:
-            data = dict(validator(data, *info))
+            data = run_validator(node, data)
         except KeyError as error:
             if type(needed := error.args[0]) is str and needed not in names:
                 return _moves(node, [*names, needed])

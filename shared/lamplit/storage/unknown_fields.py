@@ -5,17 +5,16 @@ Three JSON values are compared: `stored`; `known`, which is what the model makes
 
 import json
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
 from lamplit.storage.origins import Path
+from lamplit.storage.set_aside import SET_ASIDE
 
 LEFT_OUT = object()
 """The value of a `Place` for a field that is not to be stored."""
-SET_ASIDE = "$default:"
-"""Goes before the name of a field that only a model which has that field is to read."""
 
 
 class Place(NamedTuple):
@@ -37,8 +36,6 @@ class Clues(NamedTuple):
     """Whether `new` is an edit of `stored` even without origins, as the state that a view sends is."""
     given: Any
     """`known` without the fields that took their defaults."""
-    made_up: Set[str]
-    """The fields whose default may differ at each read."""
 
 
 def unknown_fields(stored: Any, known: Any, new: Any, clues: Clues) -> list[list[Place]]:
@@ -61,9 +58,9 @@ def unknown_fields(stored: Any, known: Any, new: Any, clues: Clues) -> list[list
         for name in unknown:
             found[name, kind].append(Place(target, name, original[name]))
         given = [name for name in given_at.get(before, read) if SET_ASIDE + name not in original]
-        for name in read.keys() - {*original, *given, *clues.made_up} if unknown else ():
+        for name in read.keys() - {*original, *given} if unknown else ():
             if target.get(name, LEFT_OUT) == read[name]:
-                defaults[name, kind] += [Place(target, name, LEFT_OUT), Place(target, SET_ASIDE + name, read[name])]
+                defaults[name, kind] += [Place(target, name, LEFT_OUT), Place(target, SET_ASIDE + name, target[name])]
     return [*found.values(), *defaults.values()]
 
 
@@ -159,7 +156,7 @@ class _Matching:
 def _lined_up(stored: Any, known: Any) -> Any:
     """`stored` with its lists in the order of `known`'s. A set has no order, and a validator may sort a list."""
     if isinstance(stored, dict) and isinstance(known, dict):
-        return {name: _lined_up(part, known.get(name)) for name, part in stored.items()}
+        return {name: _lined_up(part, known.get(name.removeprefix(SET_ASIDE))) for name, part in stored.items()}
     if not (isinstance(stored, list) and isinstance(known, list) and all(isinstance(it, dict | list) for it in known)):
         return stored
     return [_lined_up(item, its_known) for item, its_known in zip(in_order_of(known, stored), known, strict=True)]
@@ -188,7 +185,7 @@ def _containers(value: object, path: Path) -> Iterator[tuple[Path, Any]]:
     if isinstance(value, dict | list):
         yield path, value
         for name, part in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _containers(part, (*path, name))
+            yield from _containers(part, (*path, name.removeprefix(SET_ASIDE) if isinstance(name, str) else name))
 
 
 def _id_and_fields(item: dict[str, Any]) -> object:

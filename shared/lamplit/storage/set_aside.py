@@ -1,0 +1,46 @@
+"""Defaults that are stored under a name of their own, so that later code does not convert one over a real value."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any
+
+from lamplit.storage.renames import Names, Renames, fields_behind_validator, names_in_validator, run_validator
+from lamplit.storage.schemas import Schema, nodes_in
+
+SET_ASIDE = "$default:"
+"""Goes before the field's name."""
+
+
+def with_defaults_put_back(data: Any, schema: object, renames: Renames) -> Any:
+    """Those that the model has a field for, and those that it can convert without replacing anything."""
+    for target, fields in renames.objects_in(data):
+        for names in fields:
+            if kept := [target.pop(SET_ASIDE + it) for it in names if SET_ASIDE + it in target]:
+                target.update({names[0]: kept[0]} if target.keys().isdisjoint(names) else {})
+        for name in [it.removeprefix(SET_ASIDE) for it in target if it.startswith(SET_ASIDE)]:
+            validators = list(_validators_of(fields, schema))
+            is_wanted = name not in target and any(name in names_in_validator(it) for it in validators)
+            if is_wanted and all(_only_adds(it, target, name) for it in validators):
+                target[name] = target.pop(SET_ASIDE + name)
+    return data
+
+
+def _validators_of(fields: list[Names], schema: object) -> Iterator[Schema]:
+    own_names = {names[0] for names in fields}
+    return (node for node in nodes_in(schema) if (its := fields_behind_validator(node)) and its.keys() <= own_names)
+
+
+def _only_adds(validator: Schema, target: dict[str, Any], name: str) -> bool:
+    without = _converted(validator, target) or target
+    with_it = _converted(validator, target | {name: target[SET_ASIDE + name]})
+    return with_it is not None and all(with_it.get(key) == value for key, value in without.items())
+
+
+def _converted(node: Schema, target: dict[str, Any]) -> dict[str, Any] | None:
+    data = deepcopy(target)
+    try:
+        while node["type"] == "function-before":
+            data, node = run_validator(node, data), node["schema"]
+    except Exception:  # It needs another field, or does not expect this mix of older and newer ones.
+        return None
+    return data
