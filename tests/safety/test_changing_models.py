@@ -472,6 +472,14 @@ def test_a_model_that_forbids_extra_fields_still_reads_and_keeps_one_that_was_re
     assert new(lambda values: values.get("key").value.note) == "fragile"
 
 
+def test_a_model_that_forbids_extra_fields_still_shows_one_to_the_validator_that_converts_it(version):
+    class Strict(converting("title", str.upper, heading=(str, "")), extra="forbid"):
+        pass
+
+    version(OldOrder)(lambda values: values.put("key", OldOrder(title="first")))
+    assert version(Strict)(lambda values: values.get("key").value.heading) == "FIRST"
+
+
 def test_a_value_that_no_longer_fits_can_be_found_and_hides_no_other(version, capsys):
     class Numbered(BaseModel):
         title: int

@@ -18,7 +18,7 @@ from lamplit.core.refusals import Refusal, WorkEnded, complaints, dotted
 from lamplit.storage.attachments import reading_stored
 from lamplit.storage.made_up import fields_with_a_factory, fill_in
 from lamplit.storage.origins import Source, classes_in, note_origins, origins_in
-from lamplit.storage.renames import Renames
+from lamplit.storage.renames import Renames, names_read_besides_fields
 from lamplit.storage.round_trip import first_change
 from lamplit.storage.schemas import nodes_in
 from lamplit.storage.set_aside import SET_ASIDE, with_defaults_put_back
@@ -50,6 +50,10 @@ class Codec(Generic[Model]):
         """The same for two versions of a model only if they have the same fields and aliases, at every depth."""
         names = list(_shape_of(self._schema))
         return hashlib.sha256(json.dumps(names).encode()).hexdigest()[:12]
+
+    @cached_property
+    def older_names(self) -> frozenset[str]:
+        return names_read_besides_fields(self._schema)
 
     def read(self, key: str, text: str) -> Model:
         try:
@@ -181,12 +185,14 @@ class Codec(Generic[Model]):
             extras = [each["loc"] for each in error.errors() if each["type"] in EXTRA_FIELD_ERRORS]
             if not extras:
                 raise
-        data = from_json(text)
-        # In a union an error's path names no real place. Then extra fields are ignored at every depth.
-        with suppress(LookupError, TypeError, ValidationError):
-            for *path, name in extras:
-                del reduce(getitem, path, data)[name]
-            return self.model.model_validate_json(json.dumps(data), by_name=True)
+        # A validator may need an extra field, and in a union an error's path names no real place.
+        # Then extra fields are ignored at every depth.
+        if self.older_names.isdisjoint(name for *_, name in extras):
+            data = from_json(text)
+            with suppress(LookupError, TypeError, ValidationError):
+                for *path, name in extras:
+                    del reduce(getitem, path, data)[name]
+                return self.model.model_validate_json(json.dumps(data), by_name=True)
         return self.model.model_validate_json(text, by_name=True, extra="ignore")
 
 

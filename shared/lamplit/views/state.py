@@ -16,7 +16,6 @@ from lamplit.storage import Table
 from lamplit.storage.allowance import Allowance
 from lamplit.storage.codec import Codec, Model
 from lamplit.storage.made_up import fields_with_a_factory
-from lamplit.storage.renames import names_read_besides_fields
 from lamplit.storage.round_trip import first_change
 from lamplit.storage.schemas import fields_of, nodes_in
 from lamplit.storage.values import Address, Conflict, Saved
@@ -79,8 +78,8 @@ class ViewState(Generic[Model]):
 
     def check_page_is_current(self, sent: dict[str, Any], state: Model) -> None:
         """`state` is what the model made of `sent`."""
-        if self._older_names:
-            refuse_older_names(sent, state.model_dump(mode="json", by_alias=True), self._older_names)
+        if older_names := self._codec.older_names:
+            refuse_older_names(sent, state.model_dump(mode="json", by_alias=True), older_names)
 
     def update(self, view_uuid: str, change: Callable[[Model], Model]) -> Saved[Model]:
         """Store `change(current state)`. After a conflict, `change` runs again on the newer state."""
@@ -103,10 +102,6 @@ class ViewState(Generic[Model]):
             return False
         first = self.model()
         return any(first_change(first, self.model()) is not None for _ in range(_DEFAULTS_COMPARED))
-
-    @cached_property
-    def _older_names(self) -> frozenset[str]:
-        return names_read_besides_fields(self.model.__pydantic_core_schema__)
 
     @property
     def _values(self) -> ValuesWithHistory[Model]:
