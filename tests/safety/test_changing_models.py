@@ -408,6 +408,13 @@ def test_a_saved_field_that_equals_its_default_can_be_converted_later(version):
     assert new(lambda values: values.get("key").value.euros) == 6
 
 
+def test_a_renamed_id_that_is_made_up_beside_an_unknown_field_outlasts_a_rollback(version):
+    renamed = Field(default_factory=uuid4, validation_alias=AliasChoices("code", "id"))
+    version(OldLine)(lambda values: values.put("key", OldLine(item="removed later")))
+    code = version(create_model("New", code=(UUID, renamed)))(lambda values: values.get("key").value.code)
+    assert version(NumberedOrder)(lambda values: values.get("key").value.id) == code
+
+
 def test_an_id_inside_a_default_outlasts_code_that_does_not_know_it(version):
     def holding(line):
         return create_model("Holder", line=(line, Field(default_factory=lambda: line(item="tea"))))

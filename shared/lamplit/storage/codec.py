@@ -18,10 +18,10 @@ from lamplit.core.refusals import Refusal, WorkEnded, complaints, dotted
 from lamplit.storage.attachments import reading_stored
 from lamplit.storage.made_up import fields_with_a_factory, fill_in
 from lamplit.storage.origins import Source, classes_in, note_origins, origins_in
-from lamplit.storage.renames import Renames, names_read_besides_fields
+from lamplit.storage.renames import SET_ASIDE, Renames, names_read_besides_fields
 from lamplit.storage.round_trip import first_change
 from lamplit.storage.schemas import nodes_in
-from lamplit.storage.set_aside import SET_ASIDE, with_defaults_put_back
+from lamplit.storage.set_aside import with_defaults_put_back
 from lamplit.storage.unknown_fields import LEFT_OUT, Clues, Place, unknown_fields
 
 MAX_VALUE_BYTES = 350_000

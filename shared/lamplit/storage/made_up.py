@@ -6,8 +6,8 @@ The factory may give something else at each read, so the first read stores what 
 from collections.abc import Iterator, Set
 from typing import Any
 
+from lamplit.storage.renames import SET_ASIDE
 from lamplit.storage.schemas import fields_of, nodes_in
-from lamplit.storage.set_aside import SET_ASIDE
 from lamplit.storage.table import TRANSACTION_BYTES, TRANSACTION_WRITES, ConditionFailed, Table
 from lamplit.storage.unknown_fields import in_order_of
 from lamplit.storage.writes import Item, Update

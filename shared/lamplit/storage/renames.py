@@ -14,6 +14,8 @@ from lamplit.storage.schemas import Schema, alternatives, fields_of, nodes_in
 Names = tuple[str, ...]
 """A field's own name, then its older ones."""
 
+SET_ASIDE = "$default:"
+"""Goes before the name of a field whose default is set aside."""
 _MARK = "$was:"
 
 
@@ -39,12 +41,16 @@ class Renames:
                     marked = {_MARK + name: own for name in missing} | target | dict.fromkeys(missing, target[own])
                     target.clear()
                     target.update(marked)
+                if SET_ASIDE + own in target:
+                    target.update({SET_ASIDE + name: target[SET_ASIDE + own] for name in older})
         return data
 
     def under_one_name(self, data: Any, *, always_its_own: bool = False) -> Any:
         """An older name that stands alone or has no mark is otherwise left for the model, to convert or to keep."""
         for target, renamed in self._renamed_in(data):
             for names in renamed:
+                if defaults := [target.pop(SET_ASIDE + name) for name in names if SET_ASIDE + name in target]:
+                    target[SET_ASIDE + names[0]] = defaults[0]
                 for name in names if _was_left_out(target, names) else ():
                     target.pop(name, None)
                 present, values = [name for name in names if name in target], _as_last_written(target, names)
@@ -82,7 +88,8 @@ class Renames:
         if groups and not values:
             yield data, [it for it in sorted(groups) if len(it) == 1 or all(map({*it}.isdisjoint, groups - {it}))]
         for key, part in data.items():
-            yield from self._objects([*values, *(field["schema"] for names, field in fields if key in names)], part)
+            schemas = [field["schema"] for names, field in fields if key.removeprefix(SET_ASIDE) in names]
+            yield from self._objects([*values, *schemas], part)
 
     def _names(self, name: str, field: Schema) -> Names:
         return tuple(dict.fromkeys([name, *self._older.get(id(field), ())]))

@@ -4,19 +4,24 @@ from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
-from lamplit.storage.renames import Names, Renames, fields_behind_validator, names_in_validator, run_validator
+from lamplit.storage.renames import (
+    SET_ASIDE,
+    Names,
+    Renames,
+    fields_behind_validator,
+    names_in_validator,
+    run_validator,
+)
 from lamplit.storage.schemas import Schema, nodes_in
-
-SET_ASIDE = "$default:"
-"""Goes before the field's name."""
 
 
 def with_defaults_put_back(data: Any, schema: object, renames: Renames) -> Any:
     """Those that the model has a field for, and those that it can convert without replacing anything."""
     for target, fields in renames.objects_in(data):
         for names in fields:
-            if kept := [target.pop(SET_ASIDE + it) for it in names if SET_ASIDE + it in target]:
-                target.update({names[0]: kept[0]} if target.keys().isdisjoint(names) else {})
+            if SET_ASIDE + names[0] in target:
+                kept = target.pop(SET_ASIDE + names[0])
+                target.update({names[0]: kept} if target.keys().isdisjoint(names) else {})
         for name in [it.removeprefix(SET_ASIDE) for it in target if it.startswith(SET_ASIDE)]:
             validators = list(_validators_of(fields, schema))
             is_wanted = name not in target and any(name in names_in_validator(it) for it in validators)

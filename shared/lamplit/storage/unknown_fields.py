@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from lamplit.storage.origins import Path
-from lamplit.storage.set_aside import SET_ASIDE
+from lamplit.storage.renames import SET_ASIDE
 
 LEFT_OUT = object()
 """The value of a `Place` for a field that is not to be stored."""
