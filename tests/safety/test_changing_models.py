@@ -22,6 +22,7 @@ from pydantic import (
     model_validator,
 )
 from starlette.responses import JSONResponse
+from typing_extensions import TypedDict
 
 from lamplit import EVERYONE, App, Job, ToolError, aws
 from lamplit.storage.codec import Codec
@@ -426,6 +427,13 @@ def test_an_id_inside_a_default_outlasts_code_that_does_not_know_it(version):
     assert new(lambda values: values.get("key").value) == first
 
 
+def test_a_new_member_of_a_union_stays_one_after_older_code_read_it_as_another(version):
+    old, new = create_model("Old", last=OldOrder), create_model("New", last=OldOrder | Deposit)
+    version(new)(lambda values: values.put("key", new(last=Deposit(amount=5))))
+    version(old)(lambda values: values.update("key", lambda it: it))
+    assert version(new)(lambda values: values.get("key").value.last) == Deposit(amount=5)
+
+
 def test_a_field_that_one_class_converts_is_still_kept_for_another(version):
     old = create_model("Old", sold=OldLine, bought=OldLine)
     sold = create_model("Sold", item=str, __base__=converting("count", lambda count: count * 2, halves=int))
@@ -509,7 +517,17 @@ def refuse_blanks(title):
     return title
 
 
-@pytest.mark.parametrize("check", [lambda title: title[0].upper(), refuse_blanks], ids=["crashes", "refuses"])
+class BlankTitle(Exception):
+    pass
+
+
+def raise_for_blanks(title):
+    if not title:
+        raise BlankTitle
+    return title
+
+
+@pytest.mark.parametrize("check", [lambda title: title[0].upper(), refuse_blanks, raise_for_blanks])
 def test_nor_does_a_value_on_which_a_new_validator_raises_its_own_error(app, serve, version, check):
     version(OldOrder)(lambda values: [values.put(key, OldOrder(title=key.strip())) for key in "a c"])
     model = create_model("Checked", title=Annotated[str, AfterValidator(check)])
@@ -736,15 +754,17 @@ def deployed(serve, tmp_path):
 
 
 @pytest.mark.parametrize("id_", [None, 0], ids=["another object", "the same id"])
-def test_another_member_of_a_union_inherits_only_with_the_same_id(deployed, id_):
+@pytest.mark.parametrize("declare", [create_model, lambda name, **fields: TypedDict(name, fields)])
+def test_another_member_of_a_union_inherits_only_with_the_same_id(deployed, id_, declare):
     def deploy(**fields):
-        card, bank = (create_model(kind, kind=Literal[kind], id=int | None, **fields) for kind in ("card", "bank"))
+        card = declare("Card", kind=Literal["card"], id=int | None, **fields, number=Annotated[str, Field(default="")])
+        bank = declare("Bank", kind=Literal["bank"], id=int | None, **fields)
         return deployed(payout=(card | bank | None, None), others=(list[card | bank], []))
 
     def state(**payout):
         return {"count": 0, "payout": {"id": id_, **payout}, "others": [{"id": id_, **payout}]}
 
-    new, old, view = deploy(verified=(bool, False)), deploy(), {"viewUUID": str(uuid4())}
+    new, old, view = deploy(verified=Annotated[bool, Field(default=False)]), deploy(), {"viewUUID": str(uuid4())}
     new.call("save-view-state", **view, state=state(kind="card", verified=True), version=0)
     old.call("save-view-state", **view, state=state(kind="bank"), version=1)
     assert new.call("get-view-state", **view).data["state"] == state(kind="bank", verified=id_ is not None)

@@ -16,13 +16,14 @@ from pydantic_core import from_json
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import Refusal, WorkEnded, complaints, dotted
 from lamplit.storage.attachments import reading_stored
+from lamplit.storage.ingredients import is_in_app
 from lamplit.storage.made_up import fields_with_a_factory, fill_in
-from lamplit.storage.origins import Source, classes_in, note_origins, origins_in
+from lamplit.storage.origins import Path, Source, classes_in, note_origins, origins_in
 from lamplit.storage.renames import SET_ASIDE, Renames, names_read_besides_fields
 from lamplit.storage.round_trip import first_change
 from lamplit.storage.schemas import nodes_in
 from lamplit.storage.set_aside import with_defaults_put_back
-from lamplit.storage.unknown_fields import LEFT_OUT, Clues, Place, unknown_fields
+from lamplit.storage.unknown_fields import LEFT_OUT, Clues, Place, containers, unknown_fields
 
 MAX_VALUE_BYTES = 350_000
 """DynamoDB's limit is 400 KB for the whole item."""
@@ -32,7 +33,7 @@ _MAX_MADE_UP_BYTES = 370_000
 """A read cannot refuse, so it may use the room that the item's other attributes leave."""
 _FIELDS_TRIED_SINGLY = 200
 _VALIDATOR_ERRORS = (ArithmeticError, AttributeError, LookupError, TypeError, ToolError)
-"""What a validator raises for a value that it did not expect, besides those that pydantic catches."""
+"""What a validator raises for a value that it did not expect, besides the app's own and those that pydantic catches."""
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -62,7 +63,9 @@ class Codec(Generic[Model]):
             cause = complaints(error)
         except WorkEnded:
             raise
-        except _VALIDATOR_ERRORS as error:
+        except Exception as error:
+            if not (isinstance(error, _VALIDATOR_ERRORS) or is_in_app(type(error).__module__, self.model.__module__)):
+                raise
             # Its message may quote the value.
             cause = f"{traceback.extract_tb(error.__traceback__)[-1].name} raised {type(error).__name__}"
         raise Refusal(f"The value for {key!r} does not fit {self.model.__name__}: {cause}", "unreadable_value")
@@ -90,14 +93,15 @@ class Codec(Generic[Model]):
         sources = {whole: {}, **origins.moves} if whole else origins.moves
         if not sources:
             return text
-        new, classes, unknown = from_json(text), classes_in(value), []
+        new, unknown = from_json(text), []
+        kinds = self._kinds_in(value, new)
         for source, moves in sources.items():
             codec = self if source.model is self.model else Codec(source.model)
             read = codec.read(key, source.text)
             old = codec._renames.under_one_name(from_json(source.text), always_its_own=True)
-            given = from_json(_dump(read, exclude_unset=True))
-            clues = Clues(moves, classes_in(read), classes, source == whole, self._edited_in_place, given)
-            unknown += unknown_fields(old, from_json(_dump(read)), new, clues)
+            known, given = from_json(_dump(read)), from_json(_dump(read, exclude_unset=True))
+            clues = Clues(moves, codec._kinds_in(read, known), kinds, source == whole, self._edited_in_place, given)
+            unknown += unknown_fields(old, known, new, clues)
         if not unknown:
             return text
         expected = self._parse(text)
@@ -138,6 +142,11 @@ class Codec(Generic[Model]):
                     return text if len(text.encode()) <= _MAX_MADE_UP_BYTES else None
         differs = (self._factory_fields or self._runs_code) and _dump(self._parse(stored)) != _dump(value)
         return self._converted(stored, value) if differs else None
+
+    def _kinds_in(self, value: BaseModel, data: object) -> dict[Path, object]:
+        """The class of each object in `data`, which is `value`'s. A typed dict has none, so its fields stand in."""
+        fields = {id(target): tuple(names) for target, names in self._renames.objects_in(data)}
+        return {**{path: fields[id(it)] for path, it in containers(data, ()) if id(it) in fields}, **classes_in(value)}
 
     def _converted(self, stored: str, value: Model) -> str | None:
         """`value` as a write stores it, for when no factory tells which fields were made up or where they belong."""

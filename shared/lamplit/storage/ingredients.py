@@ -20,10 +20,17 @@ def ingredients_of(validator: object, classes: Sequence[type] = ()) -> list[obje
     return list(_Reader(getattr(getattr(validator, "func", validator), "__module__", None), classes).read(validator))
 
 
+def is_in_app(module: str | None, apps_module: str | None) -> bool:
+    """Whether `module` belongs to the same app as `apps_module`, and not to a library."""
+    package, apps_package = ((it or "").partition(".")[0] for it in (module, apps_module))
+    is_a_lone_module = not hasattr(sys.modules.get(package), "__path__")
+    return package not in sys.stdlib_module_names and (package == apps_package or is_a_lone_module)
+
+
 class _Reader:
     def __init__(self, module: str | None, classes: Sequence[type]) -> None:
         self._classes = classes
-        self._package = (module or "").partition(".")[0]
+        self._module = module
         self._seen: dict[object, object] = {}
 
     def read(self, part: object, names: Set[str] = frozenset()) -> Iterator[object]:
@@ -78,9 +85,7 @@ class _Reader:
 
     def _is_the_apps(self, module: str | None) -> bool:
         """A library's caches and counters differ between processes."""
-        package = (module or "").partition(".")[0]
-        is_a_lone_module = not hasattr(sys.modules.get(package), "__path__")
-        return package not in sys.stdlib_module_names and (package == self._package or is_a_lone_module)
+        return is_in_app(module, self._module)
 
     def _is_new(self, part: object, names: Set[str]) -> bool:
         """Two functions may use different attributes of one object."""

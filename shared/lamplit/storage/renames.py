@@ -81,6 +81,9 @@ class Renames:
             return
         if len(kinds) > 1:
             kinds = [kind for kind in kinds if self._has_its_tags(kind, data)]
+            # Code that lacked one member read it as another, whose defaults must not make it that one for good.
+            if any(key.startswith(SET_ASIDE) for key in data):
+                kinds = [kind for kind in kinds if self._has_a_field_for_each(kind, data)] or kinds
         fields = [(self._names(name, field), field) for kind in kinds for name, field in fields_of(kind).items()]
         groups = {names for names, _ in fields}
         values = [kind.get("values_schema", {"type": "any"}) for kind in kinds if kind["type"] in ("dict", "any")]
@@ -93,6 +96,10 @@ class Renames:
 
     def _names(self, name: str, field: Schema) -> Names:
         return tuple(dict.fromkeys([name, *self._older.get(id(field), ())]))
+
+    def _has_a_field_for_each(self, kind: Schema, data: dict[str, Any]) -> bool:
+        names = {it for name, field in fields_of(kind).items() for it in self._names(name, field)}
+        return all(key in names or key.startswith((_MARK, SET_ASIDE)) for key in data)
 
     def _has_its_tags(self, kind: Schema, data: dict[str, Any]) -> bool:
         for name, field in fields_of(kind).items():

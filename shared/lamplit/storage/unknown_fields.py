@@ -27,9 +27,9 @@ class Place(NamedTuple):
 class Clues(NamedTuple):
     origins: Mapping[Path, Path]
     """For each model that was read from `stored`: where it is in `new`, and where it was."""
-    known_classes: Mapping[Path, type]
-    new_classes: Mapping[Path, type]
-    """Those of the models and dataclasses in `known` and in `new`."""
+    known_kinds: Mapping[Path, object]
+    new_kinds: Mapping[Path, object]
+    """For the objects in `known` and in `new`: a class, or the fields of a typed dict."""
     is_whole: bool
     """Whether `new` stands for all of `stored`, or only has parts of it."""
     by_position: bool
@@ -46,14 +46,14 @@ def unknown_fields(stored: Any, known: Any, new: Any, clues: Clues) -> list[list
     """
     if stored == known:
         return []
-    stored_at, known_at, new_at = (dict(_containers(each, ())) for each in (_lined_up(stored, known), known, new))
-    given_at, found = dict(_containers(clues.given, ())), defaultdict(list)
+    stored_at, known_at, new_at = (dict(containers(each, ())) for each in (_lined_up(stored, known), known, new))
+    given_at, found = dict(containers(clues.given, ())), defaultdict(list)
     defaults: dict[object, list[Place]] = defaultdict(list)
     for now, before in _Matching(known_at, new_at, clues).sources.items():
         if not (isinstance(target := new_at[now], dict) and isinstance(original := stored_at.get(before), dict)):
             continue
         # One class may convert a field that another only keeps. A dict's first name stands in for its class.
-        read, kind = known_at[before], clues.new_classes.get(now) or next(iter(target), None)
+        read, kind = known_at[before], clues.new_kinds.get(now) or next(iter(target), None)
         unknown = [name for name in original if name.removeprefix(SET_ASIDE) not in read and name not in target]
         for name in unknown:
             found[name, kind].append(Place(target, name, original[name]))
@@ -99,14 +99,17 @@ class _Matching:
     def _is_another_kind(self, now: Path, before: Path) -> bool:
         """Another member of a union is another object, unless its id or name says otherwise."""
         old, new = self._old[before], self._new[now]
-        old_class, new_class = self._clues.known_classes.get(before), self._clues.new_classes.get(now)
-        if not (old_class and new_class and isinstance(new, dict)) or old_class is new_class:
+        old_kind, new_kind = self._clues.known_kinds.get(before), self._clues.new_kinds.get(now)
+        # A model in a set is known only by its fields, which cannot be compared with a class.
+        can_compare = old_kind and new_kind and isinstance(old_kind, type) == isinstance(new_kind, type)
+        if not (can_compare and isinstance(new, dict)) or old_kind == new_kind:
             return False
         return not any(new.get(name) not in (None, "") and new[name] == old.get(name) for name in ("id", "name"))
 
     def _is_a_model(self, now: Path) -> bool:
         """Dataclasses and dicts cannot say where they were read."""
-        return issubclass(self._clues.new_classes.get(now, dict), BaseModel)
+        kind = self._clues.new_kinds.get(now)
+        return isinstance(kind, type) and issubclass(kind, BaseModel)
 
     def _descend(self, now: Path) -> None:
         before, node = self.sources[now], self._new[now]
@@ -181,11 +184,11 @@ def in_order_of(known: list[Any], stored: list[Any]) -> list[Any]:
     return [next(others, None) if item is None else item for item in found]
 
 
-def _containers(value: object, path: Path) -> Iterator[tuple[Path, Any]]:
+def containers(value: object, path: Path) -> Iterator[tuple[Path, Any]]:
     if isinstance(value, dict | list):
         yield path, value
         for name, part in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _containers(part, (*path, name.removeprefix(SET_ASIDE) if isinstance(name, str) else name))
+            yield from containers(part, (*path, name.removeprefix(SET_ASIDE) if isinstance(name, str) else name))
 
 
 def _id_and_fields(item: dict[str, Any]) -> object:
