@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from lamplit import App, ConfigurationError, Job, ToolError, aws
 from lamplit.storage import ConditionFailed, Put, Table, Update
+from lamplit.telemetry import report
 from tests.safety.support import PATIENCE, Note, code_of, log_lines
 
 
@@ -80,6 +81,11 @@ def test_it_hides_the_answer_to_an_earlier_round_of_questions(app, serve, capsys
     serve(app).using(answer=lambda _: {"text": next(answers)}).call("pay")
     logged = log_lines(capsys)[-1]["exception"]
     assert logged.endswith("'<hidden>'")
+
+
+def test_a_log_field_that_is_not_text_fails_nothing(capsys):
+    report("stored", {"Files": 1}, digest=b"\xff", name="\udcff")
+    assert log_lines(capsys)[0]["Files"] == 1
 
 
 def test_pydantic_does_not_warn_with_the_values_of_a_result(serve):

@@ -1,5 +1,6 @@
 """Structured log lines. Each carries its own metrics, and never arguments or tokens."""
 
+import json
 import logging
 import sys
 import time
@@ -10,7 +11,7 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
-from pydantic_core import to_json
+from pydantic_core import PydanticSerializationError, to_json
 
 from lamplit.core.settings import settings
 from lamplit.core.work import current_work
@@ -39,7 +40,7 @@ def report(
         line |= {"exception_name": type(error).__name__, "exception": traceback_without(private, error)}
     if metrics:
         line |= _embedded(metrics)
-    sys.stdout.write(f"{to_json(line, fallback=str, ensure_ascii=True).decode()}\n")
+    sys.stdout.write(f"{_as_json(line)}\n")
     sys.stdout.flush()
 
 
@@ -58,6 +59,13 @@ def quieten_libraries() -> None:
             library.setLevel(logging.WARNING)
     # These quote a result's values. The filter goes last, so that the app's own come first.
     warnings.filterwarnings("ignore", "Pydantic serializer warnings", UserWarning, append=True)
+
+
+def _as_json(line: dict[str, Any]) -> str:
+    try:
+        return to_json(line, fallback=str, ensure_ascii=True).decode()
+    except PydanticSerializationError:  # Such as bytes that are not text. A log line must not fail the call.
+        return json.dumps(line, default=str, skipkeys=True)
 
 
 def _is_wanted(level: str) -> bool:
