@@ -32,6 +32,7 @@ from lamplit.http.endpoint import Endpoint
 from lamplit.http.router import Router
 from lamplit.runtime.http_handler import HttpHandler
 from lamplit.runtime.instance import Instance
+from lamplit.server.access import admitted
 from lamplit.server.lifespan import Lifespan
 from lamplit.server.quotas import Period, Quota
 from lamplit.server.server import F, Server, declaring
@@ -140,6 +141,8 @@ class App(Server[LifespanResultT]):
         """Declare a tool that answers at once with a job id, and runs in the worker."""
         if callable(name):
             raise TypeError("Write @app.job(), with the parentheses.")
+        if groups := admitted(options.pop("groups", None)):
+            options["groups"] = groups
 
         def declare(fn: Callable[..., Any]) -> None:
             meta = self._showing(view, fn, options.get("meta"), shows_files=True) if view else options.get("meta")
@@ -204,6 +207,7 @@ class App(Server[LifespanResultT]):
     def event(self, name: str, model: type[Model], **options: Unpack["EventOptions"]) -> "Event[Model]":
         """Something that clients can subscribe to, and are then told of by webhook. Experimental."""
         self.events = self.events or self._start_events()
+        options["groups"] = admitted(options.get("groups"))
         event = self.events.add(name, model, **options)
         self._note_sharing(event.shared_by)
         return event

@@ -52,6 +52,27 @@ def test_a_token_that_could_not_submit_a_job_can_do_nothing_with_it(serve, guard
     assert len(allowed.call("list_jobs").data["jobs"]) == 2
 
 
+@pytest.mark.parametrize("groups", [[], [""]], ids=["split at spaces", "split at commas"])
+def test_groups_from_an_empty_setting_admit_nobody(app, serve, groups):
+    app.tool("tool", groups=groups)(lambda: "secret")
+    app.job("job", groups=groups)(lambda: "secret")
+    app.prompt("prompt", groups=groups)(lambda: "secret")
+    app.resource("files://resource", name="resource", groups=groups)(lambda: "secret")
+    app.event("event", Approval, groups=groups)
+
+    client = serve(app).as_user("ana", groups=["", *app.groups])
+    assert all("groups= is empty" in client.call(tool).text for tool in ("tool", "job"))
+    for use in (lambda: client.prompt("prompt"), lambda: client.read("files://resource")):
+        with pytest.raises(MCPError, match="groups= is empty"):
+            use()
+    assert "event" not in [each["name"] for each in client.request("events/list")["events"]]
+
+
+def test_scopes_that_the_first_call_would_use_up_are_refused(app):
+    with pytest.raises(TypeError, match="are lists"):
+        app.add_tool(lambda: "secret", name="tool", scopes=map(str.strip, ["payroll "]))
+
+
 def test_a_guard_that_a_deploy_adds_covers_jobs_that_were_already_there(serve):
     before = serve(payroll())
     finished = before.call("export").data

@@ -1,6 +1,6 @@
 """Who may use a tool, a resource or a prompt, and who sees it listed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -12,6 +12,8 @@ from lamplit.core.refusals import Refusal
 from lamplit.core.work import current_work
 
 Kind = Literal["tool", "resource", "prompt", "event"]
+
+_NOBODY = "no group, because this server's groups= is empty"
 
 
 class MissingScopes(Refusal):
@@ -30,7 +32,7 @@ class Access:
     """The caller needs to be in one of these."""
 
     def __post_init__(self) -> None:
-        if isinstance(self.scopes, str) or isinstance(self.groups, str):
+        if isinstance(self.scopes, str | Iterator) or isinstance(self.groups, str | Iterator):
             raise TypeError('scopes and groups are lists, such as groups=["finance"]')
 
     def __bool__(self) -> bool:
@@ -50,6 +52,16 @@ class Access:
         return None if user.scopes.issuperset(self.scopes) else MissingScopes(self.scopes)
 
 
+def admitted(groups: Sequence[str] | None) -> Sequence[str]:
+    """The groups of an `Access`, given `groups=`. An empty list, as from a setting that is missing, admits nobody.
+
+    It is not refused at once, because the build imports the app without its settings.
+    """
+    if groups is None:
+        return ()
+    return groups if any(groups) else [_NOBODY]
+
+
 class Guards:
     """The access that each tool, resource and prompt requires. A resource is known by its URI or URI template."""
 
@@ -63,7 +75,7 @@ class Guards:
 
     @property
     def groups(self) -> list[str]:
-        return sorted({group for access in self._required.values() for group in access.groups})
+        return sorted({group for access in self._required.values() for group in access.groups} - {_NOBODY})
 
     def require(self, kind: Kind, name: str, access: Access) -> None:
         # The SDK keeps the first of two resources or prompts with one name, and only logs the second.

@@ -28,7 +28,7 @@ from starlette.applications import Starlette
 
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.work import current_work
-from lamplit.server.access import Access, Guards, Kind
+from lamplit.server.access import Access, Guards, Kind, admitted
 from lamplit.server.errors import error_result, for_the_caller, prompt_error, protocol_error, resource_error
 from lamplit.server.injection import USER, inject, refuse_uninjected
 from lamplit.server.middleware import admit_anyone, explain_errors, only_while_traced
@@ -108,10 +108,10 @@ class Server(SdkServer[LifespanResultT]):
         return decorator
 
     def resource(
-        self, uri: str, *, scopes: Sequence[str] = (), groups: Sequence[str] = (), **options: Any
+        self, uri: str, *, scopes: Sequence[str] = (), groups: Sequence[str] | None = None, **options: Any
     ) -> Callable[[F], F]:
         refuse_foreign_options(options)
-        declare, access = super().resource(uri, **options), Access(scopes, groups)
+        declare, access = super().resource(uri, **options), Access(scopes, admitted(groups))
         self._guards.require("resource", uri, access)
         return declaring(lambda fn: declare(inject(fn, USER, first=access.check if access else None)))
 
@@ -120,11 +120,11 @@ class Server(SdkServer[LifespanResultT]):
         name: str | None = None,
         *args: Any,
         scopes: Sequence[str] = (),
-        groups: Sequence[str] = (),
+        groups: Sequence[str] | None = None,
         **options: Any,
     ) -> Callable[[F], F]:
         refuse_foreign_options(options)
-        declare, access = super().prompt(name, *args, **options), Access(scopes, groups)
+        declare, access = super().prompt(name, *args, **options), Access(scopes, admitted(groups))
 
         def guarded(fn: Callable[..., Any]) -> None:
             self._guards.require("prompt", name or fn.__name__, access)

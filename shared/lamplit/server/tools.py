@@ -15,7 +15,7 @@ from pydantic_core import to_json
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import Refusal
 from lamplit.core.work import current_work
-from lamplit.server.access import Access, Guards
+from lamplit.server.access import Access, Guards, admitted
 from lamplit.server.blank_arguments import without_blanks
 from lamplit.server.errors import cannot_ask, tool_error
 from lamplit.server.injection import USER, inject
@@ -44,7 +44,7 @@ class ToolOptions(TypedDict, total=False):
     structured_output: bool | None
     scopes: Sequence[str]
     """The caller's token needs all of these."""
-    groups: Sequence[str]
+    groups: Sequence[str] | None
     """The caller needs to be in one of these. Others do not see the tool listed."""
     limit: str
     """How often each user may call it, such as "30/minute"."""
@@ -71,7 +71,7 @@ class Tools:
         *args: Any,
         limit: str | None = None,
         scopes: Sequence[str] = (),
-        groups: Sequence[str] = (),
+        groups: Sequence[str] | None = None,
         visibility: Sequence[Visibility] | None = None,
         **options: Any,
     ) -> Tool:
@@ -79,7 +79,7 @@ class Tools:
             raise ConfigurationError(f"{fn.__name__} is an async generator, which would never run. Return its result.")
         rate = None if limit is None else self.rate_limit(name or fn.__name__, limit)
         # It counts only calls that reach the function: not bad arguments, nor each round of a question.
-        access, fn = Access(scopes, groups), inject(fn, USER, first=rate.spend if rate else None)
+        access, fn = Access(scopes, admitted(groups)), inject(fn, USER, first=rate.spend if rate else None)
         if visibility is not None:
             options["meta"] = with_ui(options.get("meta"), visibility=list(visibility))
         tool = self._manager.add_tool(fn, name, *args, **options)
