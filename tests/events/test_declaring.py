@@ -2,6 +2,7 @@ import subprocess
 import sys
 from collections.abc import Iterable
 from datetime import timedelta
+from decimal import Decimal
 from math import inf, nan
 from typing import Any
 
@@ -89,6 +90,35 @@ def test_a_value_that_would_not_arrive_as_it_is_is_refused(serve, fields, advice
 
     assert advice in client.call("measure").text
     assert client.jobs.pending() == 0
+
+
+class Person(BaseModel):
+    name: str
+
+
+class Hiring(BaseModel):
+    fee: Decimal = 0  # Pydantic does not check a default, and this one is no reason to refuse.
+    people: list[Person] = []
+
+
+def test_a_field_that_was_given_another_type_is_refused_since_all_of_it_would_be_sent(serve, subscribe, capsys):
+    app = App("staff")
+    hired = app.event("hired", Hiring)
+
+    @app.tool()
+    def hire(as_a_row: bool) -> None:
+        hiring, row = Hiring(), {"name": "Ada", "salary": "private"}
+        hiring.people.append(row if as_a_row else Person(**row))
+        hired.emit(hiring)
+
+    client = serve(app, instances=1)
+    subscriber = subscribe(client, "hired")
+    refusal, _ = client.call("hire", as_a_row=True), client.call("hire", as_a_row=False)
+    client.jobs.run()
+
+    assert [each["people"] for each in subscriber.received] == [[{"name": "Ada"}]]
+    assert "people holds another type" in refusal.text
+    assert "private" not in refusal.text + capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

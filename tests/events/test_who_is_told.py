@@ -3,7 +3,16 @@ from decimal import Decimal
 from typing import Annotated
 
 import pytest
-from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, Field, SecretStr, create_model
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    create_model,
+    field_serializer,
+)
 
 from lamplit import App
 from lamplit.people import People
@@ -86,6 +95,24 @@ def test_a_validator_that_cannot_take_its_own_result_changes_nobodys_events(serv
     client.call("place", number="1", it="fr"), client.call("place", number="2", it="de")
     client.jobs.finish()
     assert (numbers(to_one), numbers(to_all)) == ([1], [1, 2])
+
+
+def test_a_filter_matches_a_field_as_the_model_sends_it_and_as_it_holds_it(serve, subscribe):
+    class Order(BaseModel):
+        id: str
+
+        @field_serializer("id")
+        def with_its_prefix(self, id: str) -> str:
+            return f"ord_{id}"
+
+    app = App("orders")
+    placed = app.event("placed", Order, filters=["id"])
+    app.add_tool(lambda id: placed.emit(Order(id=id)), name="place")
+    client = serve(app, instances=1)
+    subscribers = subscribe(client, "placed", id="ord_a"), subscribe(client, "placed", id="a")
+    client.call("place", id="a"), client.call("place", id="b")
+    client.jobs.run()
+    assert [each.received for each in subscribers] == [[{"id": "ord_a"}]] * 2
 
 
 def test_a_filter_outlasts_a_rename_of_its_field(serve, subscribe):

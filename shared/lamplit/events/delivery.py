@@ -99,8 +99,7 @@ class Round:
         terms, event, occurrence = subscription.terms, self._event, self._occurrence
         if terms.since > occurrence.at or terms.audience != occurrence.audience:
             return False
-        # The code that emitted it may be from before a filter was added.
-        is_wanted = event.filtering.match(terms.filters, occurrence.data | occurrence.filterable)
+        is_wanted = event.filtering.match(terms.filters, occurrence.filterable, occurrence.data)
         if not is_wanted and event.filtering.knows(occurrence.filterable):
             return False
         with acting_as(terms.user):

@@ -1,11 +1,9 @@
 """A kind of event, and each time that it happens."""
 
 import inspect
-import math
 import re
 import secrets
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -13,20 +11,19 @@ from functools import cached_property
 from typing import Any, Generic, TypedDict
 
 from pydantic import BaseModel, RootModel
-from pydantic_core import from_json
 
 from lamplit import clock
 from lamplit.core.caller import current_caller
 from lamplit.core.errors import ConfigurationError
-from lamplit.core.refusals import Refusal, dotted
+from lamplit.core.refusals import Refusal
 from lamplit.core.sharing import SharedBy, check_shared_by, owner_for
 from lamplit.core.work import current_work
+from lamplit.events.data import as_sent, digest_of
 from lamplit.events.filters import Filters
 from lamplit.events.subscriptions import digest
 from lamplit.server.access import Access
 from lamplit.server.schemas import portable
 from lamplit.storage.codec import Model
-from lamplit.storage.round_trip import parts_of
 
 MAX_BYTES = 100_000
 """An event is kept in its delivery job's record, where JSON can take twice its size."""
@@ -119,16 +116,11 @@ class Event(Generic[Model]):
     def _occurrence(self, value: Model, audience: str, key: str | None) -> Occurrence:
         if not isinstance(value, self.model):
             raise TypeError(f"Expected a {self.model.__name__}, not {type(value).__name__}")
-        # By the declared model, so that the further fields of a subclass stay at home.
-        data = from_json(self.model.__pydantic_serializer__.to_json(value, by_alias=True))
-        self._require_a_json_form(value)
+        data = as_sent(self.name, self.model, value)
         if key is None and (work := current_work.get()) and work.step:
             # The value counts, because a later run may have other things to tell at the same place.
             # So does the lap: where an event may be new, it is better sent twice than lost.
-            by_name = from_json(self.model.__pydantic_serializer__.to_json(value, by_alias=False))
-            key = work.repeatable_id(
-                f"event#{self.name}#{digest(_with_sets_sorted(by_name, value))}{work.lap_here() or ''}"
-            )
+            key = work.repeatable_id(f"event#{self.name}#{digest_of(self.model, value)}{work.lap_here() or ''}")
         occurrence = Occurrence(
             id=secrets.token_hex(16) if key is None else digest(self.name, audience, key),
             name=self.name,
@@ -164,33 +156,3 @@ class Event(Generic[Model]):
     @cached_property
     def filtering(self) -> Filters:
         return Filters(self.model, self.filters)
-
-    def _require_a_json_form(self, value: Model) -> None:
-        sent: object = value
-        with suppress(TypeError):  # A set of models cannot be dumped as a set of dicts.
-            sent = self.model.__pydantic_serializer__.to_python(value, warnings=False)
-        for path, leaf in _leaves(sent):
-            if isinstance(leaf, Iterator):
-                problem = "an iterator, which is empty once it has been read. Use a list"
-            elif isinstance(leaf, float) and not math.isfinite(leaf):
-                problem = "NaN or infinite, which JSON cannot hold. Use None"
-            else:
-                continue
-            raise Refusal(f"This {self.name} event was not sent: {dotted(path):.200} is {problem}.", "invalid_value")
-
-
-def _leaves(value: object, path: tuple[object, ...] = ()) -> Iterator[tuple[tuple[object, ...], object]]:
-    parts = parts_of(list(value) if isinstance(value, set | frozenset | deque) else value)
-    if parts is None:
-        yield path, value
-    for name, part in (parts or {}).items():
-        yield from _leaves(part, (*path, name))
-
-
-def _with_sets_sorted(as_json: object, value: object) -> object:
-    """A set has another order in each process, and a job's next run may be in another."""
-    if isinstance(value, set | frozenset) and isinstance(as_json, list):
-        return sorted(as_json, key=digest)
-    if (parts := parts_of(value)) and (written := parts_of(as_json)):
-        return {name: _with_sets_sorted(part, parts.get(name)) for name, part in written.items()}
-    return as_json

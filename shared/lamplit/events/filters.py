@@ -38,7 +38,7 @@ class Filters:
 
     def values_in(self, value: BaseModel) -> Json:
         values = self._model.model_construct(**{name: getattr(value, name) for name in self._names})
-        return values.model_dump(mode="json", by_alias=True)
+        return values.model_dump(mode="json", by_alias=True, warnings=False)
 
     def asked_for(self, arguments: Mapping[str, Any]) -> Json:
         """Spelled as `values_in` spells them. Models fill in null for what they do not care about."""
@@ -54,9 +54,12 @@ class Filters:
     def knows(self, values: Json) -> bool:
         return values.keys() <= {each for name in self._names for each in _names_of(name, self._fields[name])}
 
-    def match(self, wanted: Mapping[str, Any], values: Json) -> bool:
-        """Each of the two may be from another version of the code, with other filters or other names for them."""
-        return all(self._holds(values, name, value) for name, value in wanted.items())
+    def match(self, wanted: Mapping[str, Any], held: Json, sent: Json) -> bool:
+        """The subscription and the event may be from versions of the code with other filters, or other names for them.
+
+        The model's own serializer can send a field in another form than it holds, and a subscriber may know either.
+        """
+        return all(self._holds(held, *each) or self._holds(sent, *each) for each in wanted.items())
 
     def _holds(self, values: Json, asked_as: str, wanted: object) -> bool:
         if asked_as in values and values[asked_as] == wanted:
