@@ -27,7 +27,7 @@ def stored(ledger=None):
 def left_over():
     """Items that will stay in the table although the manifest does not lead to them."""
     needed, undo = {("revenue", name) for name in ("manifest", "undo", "answers")}, Table().get("revenue", "undo")
-    manifests = [Manifest.read(Table()), *([Manifest.of(undo)] if "undoes" in undo else [])]
+    manifests = [Manifest.read(Table()), *([Manifest.of(undo)] if undo else [])]
     for edition in (edition for manifest in manifests for edition in manifest.editions.values()):
         needed |= {("revenue", f"edition#{edition.id}"), *edition.keys("summary"), *edition.keys("lines")}
     pages = aws.client("dynamodb").get_paginator("scan").paginate(TableName=Table().name)

@@ -10,7 +10,7 @@ import pytest
 from botocore.exceptions import EndpointConnectionError
 from openpyxl import Workbook
 
-from lamplit import App, Job
+from lamplit import App, Job, Retry
 from lamplit.storage import Table
 from lamplit.testing import Subscriber
 from lamplit_app import generation, revenue
@@ -294,6 +294,28 @@ def test_a_load_or_an_undo_that_took_effect_does_not_fail_while_aws_has_trouble(
     ana.client.advance(DRAFT_SECONDS - 60)  # The preview expires meanwhile.
     assert confirmed_in_an_outage(ana.run("publish-revenue", reading_id=reading["id"])) == ("succeeded", 157.25)
     assert confirmed_in_an_outage(ana.undo()) == ("succeeded", 0)
+
+
+@pytest.mark.parametrize("age", [0, DRAFT_SECONDS - 60], ids=["new preview", "expiring preview"])
+def test_a_load_or_an_undo_succeeds_although_a_colleague_loads_before_its_rerun(ana, monkeypatch, age):
+    def overtaken(asking, month):
+        with monkeypatch.context() as patch:
+            patch.setattr(Books, "sweep", unreachable)
+            assert ana.answer(asking, YES)["status"] != "succeeded"
+        books.publish(loader.prepare(books, f"{HEADER}\n2026-{month}-01,West,1".encode(), {}).id)
+        ana.client.jobs.finish()
+        return ana.client.call("get_job", id=asking["id"]).data
+
+    def unreachable(_):
+        raise Retry("AWS is unreachable.", after=200)
+
+    books, reading = Books(Table(), "acme"), ana.read(APRIL)
+    ana.client.advance(age)
+    with Subscriber(ana.client, "revenue.loaded") as subscriber:
+        loaded = overtaken(ana.run("publish-revenue", reading_id=reading["id"]), "05")
+    assert (loaded["status"], ana.total, len(subscriber.received)) == ("succeeded", 158.25, 1)
+    assert "changed again" in loaded["result"]["message"]
+    assert (overtaken(ana.undo(), "06")["status"], ana.total) == ("succeeded", 158.25)
 
 
 @pytest.mark.parametrize(("before", "after"), [("org_id", ""), ("", "org_id")])

@@ -6,6 +6,8 @@ An edition is one calendar quarter as one load wrote it. The manifest names each
    manifest that would name them as a draft. No reader knows of any of this.
 2. `publish` swaps the manifest for the draft, on condition that nothing else has. This one transaction is the commit.
 3. `sweep` retires the editions that neither the manifest, nor `undo`, nor a draft can still need.
+
+Each commit leaves a receipt. A caller that was interrupted can tell from it what took effect, whatever came after.
 """
 
 import json
@@ -33,8 +35,10 @@ from lamplit_app.revenue.summary import Summary
 
 READERS_GRACE = 3600  # Longer than any function runs, so one that read the old manifest can finish.
 DRAFT_SECONDS = 86400
+_RECEIPT_SECONDS = 30 * 86400  # As long as a job can live.
 _MEMORY_BYTES = 100_000
 _NOTE, _DRAFT, _UNDO, _MEMORY = "edition#", "draft#", "undo", "answers"
+_PUBLISHED, _UNDONE = "published#", "undone#"
 
 
 class Outdated(LoadError):
@@ -80,17 +84,17 @@ class Books:
         self.table.write(self._put(_DRAFT + load, replace(draft, load=load).attributes() | kept))
         return load
 
-    def publish(self, load: str) -> bool:
+    def publish(self, load: str, by: str = "") -> bool:
         """Store exactly what was previewed, or raise `Outdated`. Return False if that was done before."""
         if (item := self.table.get(self._pk, _DRAFT + load)) is None:
-            if Manifest.read(self.table, self.organisation).load == load:
+            if self.publisher_of(load) is not None:
                 return False
             raise Outdated("This preview has expired. Read the file again.")
         draft, base, remembered = Manifest.of(item), Manifest.read(self.table, self.organisation), self.remembered()
         before = Manifest() if base.sample else base  # A preview counts samples as no data, and so does its undo.
         try:
             self.table.transact(
-                Update(self._pk, item["sk"], "SET #done = :yes", "attribute_not_exists(#done)", {"yes": True}),
+                self._receipt(_PUBLISHED + load, by=by),
                 draft.in_place_of(draft.version, self.organisation),
                 self._put(_UNDO, before.attributes() | {"undoes": load, "answers": _latest(remembered)}),
                 self._remembering(remembered, json.loads(item["answers"])),
@@ -103,6 +107,11 @@ class Books:
         self.sweep()
         return True
 
+    def publisher_of(self, load: str) -> str | None:
+        """The `by` of the call that published it, or None if none has."""
+        receipt = self.table.get(self._pk, _PUBLISHED + load)
+        return receipt["by"] if receipt else None
+
     def last_load(self) -> str | None:
         """The load that `undo` can take back."""
         now, undo = Manifest.read(self.table, self.organisation), self.table.get(self._pk, _UNDO) or {}
@@ -112,9 +121,9 @@ class Books:
         """Put back the figures and the answers from before the last load. Return False if that was done before."""
         while True:
             now, undo = Manifest.read(self.table, self.organisation), self.table.get(self._pk, _UNDO) or {}
-            if undo.get("undid") == load:
-                return False
             if not load == now.load == undo.get("undoes"):
+                if self.table.get(self._pk, _UNDONE + load):
+                    return False
                 raise Outdated("Only the last load can be undone, and only once.")
             # The command of a release that had no undo retires all that the manifest does not name.
             notes = [(self._pk, _NOTE + edition.id) for edition in Manifest.of(undo).editions.values()]
@@ -124,7 +133,8 @@ class Books:
             try:
                 self.table.transact(
                     before.in_place_of(now.version, self.organisation),
-                    self._put(_UNDO, {"undid": load}),
+                    Delete(self._pk, _UNDO),
+                    self._receipt(_UNDONE + load),
                     self._put(_MEMORY, {"answers": undo["answers"]}),
                 )
             except ConditionFailed:
@@ -153,6 +163,10 @@ class Books:
 
     def _put(self, sk: str, attributes: Item) -> Put:
         return Put({**attributes, "pk": self._pk, "sk": sk})
+
+    def _receipt(self, sk: str, **attributes: str) -> Put:
+        item = {**attributes, "pk": self._pk, "sk": sk, "expires_at": int(clock.now()) + _RECEIPT_SECONDS}
+        return Put(item, "attribute_not_exists(#pk)")
 
     def _remembering(self, remembered: Answers, learned: Answers) -> Put:
         older = {key: answer for key, answer in remembered.items() if key not in learned}

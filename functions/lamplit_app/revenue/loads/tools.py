@@ -78,9 +78,9 @@ def register_loads(app: App[Any], source: RevenueSource) -> None:
 
     def announce_if_published(confirmed: dict[str, Any]) -> None:
         """For a job that failed or that an erase ended, which may have been after the figures changed."""
-        changes, ledger = Changes.model_validate(confirmed), books().ledger()
-        if ledger.manifest.load == changes.load_id:
-            announce(changes, ledger)
+        changes = Changes.model_validate(confirmed)
+        if changes.load_id and books().publisher_of(changes.load_id) is not None:
+            announce(changes, books().ledger())
 
     @changing("publish-revenue", title="Load the figures", cleanup=announce_if_published)
     def publish_revenue(
@@ -97,11 +97,13 @@ def register_loads(app: App[Any], source: RevenueSource) -> None:
                 return _DECLINED
             job.save(changes, cancellable=False)  # If the job was cancelled, this ends the run.
         with _explained():
-            is_new = books().publish(load)
+            books().publish(load, job.key)
         announce(changes, ledger := books().ledger())
-        if not is_new and ledger.manifest.load != load:
-            raise ToolError("These changes were loaded before, and the revenue has changed since. Read the file again.")
-        return Outcome(done=True, message="Loaded.", version=ledger.version, quarter=changes.quarters[-1].quarter)
+        if ledger.manifest.load == load:
+            return Outcome(done=True, message="Loaded.", version=ledger.version, quarter=changes.quarters[-1].quarter)
+        if books().publisher_of(load) == job.key:
+            return Outcome(done=True, message="Loaded, but the revenue has changed again since.")
+        raise ToolError("These changes were loaded before, and the revenue has changed since. Read the file again.")
 
     @app.tool(name="get-last-revenue-load", title="Show the last load", groups=[ADMIN_GROUP], annotations=READS)
     def get_last_load() -> LastLoad:
