@@ -4,11 +4,25 @@ import asyncio
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 
 from lamplit import App
 from lamplit.core.work import current_work
 
-app = App("stuck", public=True)
+chores = asyncio.Queue()
+
+
+@asynccontextmanager
+async def lifespan(_):
+    async def do_a_chore():
+        (await chores.get())()
+
+    worker = asyncio.create_task(do_a_chore())
+    yield
+    worker.cancel()
+
+
+app = App("stuck", public=True, lifespan=lifespan)
 own_pool, connection = ThreadPoolExecutor(1), asyncio.Lock()
 left_behind, has_next_call = [], asyncio.Event()
 app.add_tool(lambda: os.getpid(), name="pid")
@@ -29,6 +43,12 @@ async def block_the_loop() -> None:
 @app.tool()
 async def block_the_loop_in_a_callback() -> None:
     asyncio.get_running_loop().call_soon(hang)
+
+
+@app.tool()
+async def block_the_lifespans_task() -> None:
+    chores.put_nowait(hang)
+    await wait_politely()
 
 
 @app.tool()

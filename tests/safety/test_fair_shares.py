@@ -5,12 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from uuid import uuid4
 
+import anyio
 import pytest
+from mcp.server.mcpserver import Context
 
-from lamplit import App, File, Job, JobConfig, ToolError, aws
+from lamplit import App, File, Job, JobConfig, ToolError, aws, current_user
 from lamplit.core.settings import settings
 from lamplit.core.work import GRACE_SECONDS
-from tests.safety.support import DAY, PATIENCE, Note, look
+from tests.safety.support import DAY, PATIENCE, Note, log_lines, look
 
 
 def tenant_of(delivery):
@@ -132,6 +134,79 @@ def test_a_lifespan_that_hangs_is_begun_afresh(serve):
 
     client = serve(App("hanging", lifespan=lifespan), instances=1, timeout=1)
     assert [client.send("tools/list").status for _ in range(3)] == [500, 500, 200]
+
+
+@pytest.mark.parametrize("new_group", [anyio.create_task_group, asyncio.TaskGroup])
+def test_a_task_that_outlives_its_call_does_not_end_the_lifespan_whose_group_it_is_in(serve, capsys, new_group):
+    pool, has_next_call, went_on = [], asyncio.Event(), []
+
+    @asynccontextmanager
+    async def lifespan(_):
+        pool.append("open")
+        try:
+            async with new_group() as group:
+                yield group
+        finally:
+            pool.append("closed")
+
+    async def act():
+        await has_next_call.wait()
+        current_user()
+
+    async def act_in_a_group_of_its_own():
+        async with new_group() as group:
+            group.create_task(act())
+        went_on.append(True)
+
+    app = App("grouped", lifespan=lifespan)
+
+    @app.tool()
+    async def forget(ctx: Context):
+        for late in (act, act_in_a_group_of_its_own):
+            ctx.request_context.lifespan_context.create_task(late())
+
+    @app.tool()
+    async def innocent() -> str:
+        has_next_call.set()
+        for _ in range(100):
+            await asyncio.sleep(0)
+        return " ".join(pool)
+
+    client = serve(app, instances=1)
+    client.call("forget")
+    assert (client.as_user("bob").call("innocent").text, went_on) == ("open", [])
+    assert [line.get("exception_name") for line in log_lines(capsys)].count("WorkEnded") == 2
+
+
+def test_no_call_gets_a_lifespan_that_is_being_left(serve):
+    events, is_closing = [], asyncio.Event()
+
+    @asynccontextmanager
+    async def lifespan(_):
+        events.append("entered")
+        try:
+            async with asyncio.TaskGroup() as group:
+                yield group
+        finally:
+            is_closing.set()
+            for _ in range(100):  # More turns of the loop than are left of the call.
+                await asyncio.sleep(0)
+            events.append("left")
+
+    async def lose_the_connection():
+        raise OSError
+
+    app = App("closing", lifespan=lifespan)
+
+    @app.tool()
+    async def break_it(ctx: Context):
+        ctx.request_context.lifespan_context.create_task(lose_the_connection())
+        await is_closing.wait()
+
+    client = serve(app, instances=1)
+    client.call("break_it")
+    client.tools()
+    assert events == ["entered", "left", "entered"]
 
 
 def test_only_a_jobs_latest_checkpoint_is_kept(app, serve):

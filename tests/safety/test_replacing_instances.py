@@ -13,9 +13,10 @@ def client(serve):
     return serve("tests.safety.stuck_app:app", instances=1, timeout=2.5)
 
 
-def test_a_thread_of_the_apps_own_does_not_outlive_its_calls_time_out(client):
+@pytest.mark.parametrize("tool", ["hang_in_its_own_pool", "block_the_lifespans_task"])
+def test_a_thread_of_the_apps_own_or_a_shared_task_that_hangs_does_not_spoil_later_calls(client, tool):
     before = client.call("pid").text
-    assert "cut off" in client.call("hang_in_its_own_pool").text
+    assert "cut off" in client.call(tool).text
     assert client.call("pid").text != before
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -117,18 +118,25 @@ def in_a_process(timeout):
             httpx2.Client(base_url=origin, trust_env=False, timeout=PATIENCE) as http,
         ):
             try:
-                yield http, server.pid
+                yield http, server
             finally:
                 server.kill()
 
 
 def test_an_async_tool_that_blocks_for_ever_is_cut_off_and_the_server_goes_on(app, serve):
     client = serve(app)
-    with in_a_process(timeout=0.5) as (http, pid):
+    with in_a_process(timeout=0.5) as (http, server):
         assert "cut off" in text_of(http.request(**call(client, "block_the_loop")))
-        assert text_of(http.request(**call(client, "pid"))) == str(pid)
+        assert text_of(http.request(**call(client, "pid"))) == str(server.pid)
         http.request(**call(client, "block_the_loop_in_a_callback"))
-        assert text_of(http.request(**call(client, "pid"))) == str(pid)
+        assert text_of(http.request(**call(client, "pid"))) == str(server.pid)
+
+
+def test_a_task_of_the_lifespans_that_blocks_for_ever_stops_the_process(app, serve):
+    client = serve(app)
+    with in_a_process(timeout=0.5) as (http, server):
+        assert "cut off" in text_of(http.request(**call(client, "block_the_lifespans_task"), timeout=20))
+        assert server.wait(PATIENCE) == -signal.SIGTERM
 
 
 def test_a_background_task_that_blocks_for_a_moment_is_left_to_finish(app, serve):

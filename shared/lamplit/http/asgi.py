@@ -1,7 +1,6 @@
 """`app.asgi()`: the front for an ASGI server. Replies stream, and requests run side by side."""
 
 import asyncio
-import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import cached_property
@@ -21,10 +20,10 @@ from lamplit.http.app import HttpApp
 from lamplit.http.blocked_loop import interrupting_overdue_calls
 from lamplit.http.replies import header, invalid_request
 from lamplit.http.router import MCP_PATH, is_mcp_request
-from lamplit.http.shared_process import prepare_for_calls
+from lamplit.http.shared_process import prepare_for_calls, stop_the_process
 from lamplit.server.background import Threads
+from lamplit.server.child_tasks import contain_child_tasks
 from lamplit.server.supervisor import Supervisor
-from lamplit.telemetry import report
 from lamplit.telemetry.calls import Call
 
 P = ParamSpec("P")
@@ -59,11 +58,12 @@ class AsgiApp:
     @asynccontextmanager
     async def lifespan(self, _: object = None) -> AsyncIterator[None]:
         """An ASGI server enters this by itself. An app that mounts this one takes it as its own `lifespan=`."""
-        self._threads = Threads()
-        self._threads.take_over(asyncio.get_running_loop())
-        prepare_for_calls(asyncio.get_running_loop())
+        loop, self._threads = asyncio.get_running_loop(), Threads()
+        self._threads.take_over(loop)
+        contain_child_tasks(loop, self._supervisor.lifespan)
+        prepare_for_calls()
         await self._supervisor.lifespan.enter()
-        with interrupting_overdue_calls(asyncio.get_running_loop(), self._timeout):
+        with interrupting_overdue_calls(loop, self._timeout):
             yield
         await self._supervisor.lifespan.leave()
 
@@ -80,8 +80,7 @@ class AsgiApp:
                 return await refusal(scope, receive, send)
             await self._http.serve(work, call, {**scope, "lamplit.url": url}, receive, send)
         if self._threads.are_overdue(MAX_ABANDONED - len(self._supervisor.abandoned)):
-            report("stopping, because too much work that was cut off is still running", {"InstancesReplaced": 1})
-            signal.raise_signal(signal.SIGTERM)
+            stop_the_process("too much work that was cut off is still running")
         return None
 
 

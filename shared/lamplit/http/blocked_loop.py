@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from lamplit.core.work import Overdue, current_work
+from lamplit.http.shared_process import stop_the_process
+from lamplit.server.lifespan import current_lifespan
 
 _TICK_SECONDS = 0.5
 
@@ -16,18 +18,23 @@ def interrupting_overdue_calls(loop: asyncio.AbstractEventLoop, timeout: float) 
     """While the loop turns it keeps putting the alarm off, so a healthy process never gets the signal.
 
     A callback, or a task that a call left behind, may block for half of `timeout` at a time. Other calls get the rest.
+    A task of the lifespan's may block for all of it. Only a fresh start would bring that task back.
     """
     has_signals = hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
     if not has_signals or signal.getsignal(signal.SIGALRM) != signal.SIG_DFL:  # The process is not only the kit's.
         yield
         return
 
-    blocked_for = 0.0
+    blocked_for = by_the_lifespan = 0.0
 
     def interrupt(*_: object) -> None:
-        nonlocal blocked_for
+        nonlocal blocked_for, by_the_lifespan
         blocked_for += _TICK_SECONDS
         # A signal's handler runs in the context of the code that it interrupts.
+        by_the_lifespan = by_the_lifespan + _TICK_SECONDS if current_lifespan.get() else 0
+        if by_the_lifespan >= timeout:
+            loop.call_soon_threadsafe(stop_the_process, "a task of the lifespan's blocked the event loop")
+            raise Overdue
         if not (part := current_work.get()):
             return
         if (work := part.whole).has_ended or not asyncio.current_task(loop):
@@ -38,9 +45,9 @@ def interrupting_overdue_calls(loop: asyncio.AbstractEventLoop, timeout: float) 
             raise Overdue
 
     async def keep_putting_off() -> None:
-        nonlocal blocked_for
+        nonlocal blocked_for, by_the_lifespan
         while signal.getsignal(signal.SIGALRM) is interrupt:  # With no handler, the alarm would end the process.
-            blocked_for = 0
+            blocked_for = by_the_lifespan = 0
             signal.setitimer(signal.ITIMER_REAL, 2 * _TICK_SECONDS, _TICK_SECONDS)
             await asyncio.sleep(_TICK_SECONDS)
 

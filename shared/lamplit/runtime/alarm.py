@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from lamplit.core.work import Overdue, Work, current_work
+from lamplit.server.lifespan import current_lifespan
 
 _SHORTEST_SECONDS = 0.01
 
@@ -42,6 +43,8 @@ def interrupting(work: Work, *, supervising: asyncio.Task[Any]) -> Iterator[None
         is_in_grace = work.was_cut_off and work.seconds_left + work.grace > 0
         if task and not is_in_grace and work.seconds_left + every / 2 < 0:  # The loop's timer has had its chance.
             work.was_cut_off = True
+            if lifespan := current_lifespan.get():
+                lifespan.has_lost_a_task = True
             raise Overdue
         # A signal's handler runs in the context of the code that it interrupts.
         if is_blocking and (started_by := current_work.get()) and started_by.whole.has_ended:

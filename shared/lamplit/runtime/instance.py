@@ -15,6 +15,7 @@ from lamplit.core.settings import settings
 from lamplit.core.work import Overdue, Work, instances_at_work
 from lamplit.runtime.alarm import interrupting
 from lamplit.server.background import Threads
+from lamplit.server.child_tasks import contain_child_tasks
 from lamplit.server.supervisor import Supervisor
 
 T = TypeVar("T")
@@ -42,9 +43,13 @@ class Instance:
 
     @property
     def is_stuck(self) -> bool:
-        """Whether it may hold work that cannot be stopped, which would slow or starve the next callers."""
+        """Whether it may hold work that cannot be stopped, or lacks a task that the next callers rely on."""
         lingering = self._threads.lingering + (self._anyio_threads.borrowed_tokens if self._anyio_threads else 0)
-        if self._supervisor.abandoned or lingering > _MAX_LINGERING_THREADS:
+        if (
+            self._supervisor.abandoned
+            or self._supervisor.lifespan.has_lost_a_task
+            or lingering > _MAX_LINGERING_THREADS
+        ):
             return True
         return self._was_cut_off and (
             lingering > 0 or self._time_outs >= _MAX_TIME_OUTS or self._has_the_apps_own_threads()
@@ -68,7 +73,7 @@ class Instance:
             loop, deadline = self._loop or self._start(), work.deadline
             # A job's cleanup can follow it in the same invocation, and must not hide what it left behind.
             was_stuck = self._was_cut_off and self.is_stuck
-            task = loop.create_task(_then_stop(loop, supervised))
+            task = asyncio.Task(_then_stop(loop, supervised), loop=loop)
             with interrupting(work, supervising=task), _at_work(self):
                 while not task.done():
                     with suppress(SystemExit):  # A background task's. asyncio lets it out of the loop.
@@ -95,6 +100,7 @@ class Instance:
         self._threads = Threads()
         self._threads.take_over(loop)
         self._anyio_threads = loop.run_until_complete(anyio_threads())
+        contain_child_tasks(loop, self._supervisor.lifespan)
         return loop
 
 
