@@ -5,10 +5,11 @@ import random
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx2
 import pytest
 from starlette.responses import HTMLResponse, JSONResponse
 
-from lamplit import aws, clock
+from lamplit import App, Job, aws, clock
 from lamplit.connections.grant import Grant
 from lamplit.connections.provider import Provider
 from lamplit.connections.tokens import Tokens
@@ -180,6 +181,37 @@ def test_a_job_renews_tries_again_after_an_outage_and_fails_clearly_without_a_co
     job = alice.call("get_job", id=job["id"]).structured_content
     assert job["status"] == "failed"
     assert "Call connect_crm" in job["error"]
+
+
+@pytest.mark.parametrize(
+    ("account", "status", "deleted_in"), [(None, "succeeded", ["alice"]), ("live", "failed", [])], ids=["same", "other"]
+)
+def test_a_job_keeps_to_the_account_that_it_began_with(alice, serve, crm, account, status, deleted_in):
+    app, deleted = App("Sales desk"), []
+    urls = {"authorize_url": crm.authorize_url, "token_url": crm.token_url}
+    connection = app.connection("crm", **urls, client_id="desk", client_auth="none")
+
+    def whoami():
+        return httpx2.get(f"{crm.url}/me", auth=connection.auth).text
+
+    @app.job(cleanup=lambda _: deleted.append(whoami()))
+    def purge(job: Job) -> None:
+        if job.checkpoint is None:
+            job.continue_later(60, f"the ids of {whoami()}")
+        deleted.append(whoami())
+
+    client = serve(app, instances=1)
+    job = client.call("purge").data
+    client.jobs.run()
+    if account:
+        client.call("disconnect_crm")
+        client.connect("crm", account=account)
+    client.advance(HOUR)  # The token is renewed, which makes no new grant.
+    client.jobs.finish()
+
+    job = client.call("get_job", id=job["id"]).structured_content
+    assert (job["status"], deleted) == (status, deleted_in)
+    assert not account or "may be another account" in job["error"]
 
 
 def test_a_deploy_that_needs_another_scope_or_host_asks_again(alice, serve, crm):

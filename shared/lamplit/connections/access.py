@@ -38,7 +38,7 @@ class Access:
         grant = self._place.read()
         return grant if grant and self._provider.accepts_grants_of(grant.provider) else None
 
-    def token(self, rejected: str | None, *, will_be_sent: bool = True) -> str:
+    def working_grant(self, rejected: str | None, *, will_be_sent: bool = True) -> Grant:
         """A token that was refused, and cannot be renewed, is given again only to whoever will put it to the test."""
         attempt, give_up_at = 0, time.monotonic() + _WAIT_SECONDS
         while (grant := self.grant()) and (grant.is_alive or grant.may_come_back):
@@ -47,7 +47,7 @@ class Access:
                 break
             works = grant.is_alive and tokens.access != rejected and not tokens.has_expired
             if works and (not tokens.is_due or not tokens.refresh or grant.is_leased):
-                return tokens.access
+                return grant
             try:
                 if time.monotonic() > give_up_at or _seconds_left() < _SECONDS_NEEDED:
                     raise Unavailable(self._provider)
@@ -56,12 +56,12 @@ class Access:
             except Unavailable:
                 if not works:
                     raise
-                return tokens.access
+                return grant
             back_off(attempt := attempt + 1)
         raise (OtherUserNotConnected if acts_for_another_user() else NotConnected)(self._provider)
 
-    def _renew(self, seen: Grant) -> str | None:
-        """The new access token. None if the grant has changed in another way, and must be read again."""
+    def _renew(self, seen: Grant) -> Grant | None:
+        """The grant with new tokens. None if it has changed in another way, and must be read again."""
         if not seen.tokens.refresh:
             self._place.change(seen, lambda it: it.revived(seen) if seen.has_lapsed else it.lapsed(seen))
             return None
@@ -81,7 +81,7 @@ class Access:
         saved = self._settle(held, lambda it: it.renewed(held, tokens))
         if saved is None:  # The user disconnected meanwhile, and could revoke only the tokens before these.
             oauth.revoke(tokens)
-        return tokens.access if saved and saved.tokens.access == tokens.access else None
+        return saved if saved and saved.tokens.access == tokens.access else None
 
     def _require_the_lease(self, held: Grant) -> None:
         """The instance may have been frozen since it took the lease."""

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 from lamplit.aws.encryption import Cipher
 from lamplit.aws.secrets import Secrets
 from lamplit.connections.access import Access
-from lamplit.connections.errors import NotConnected
+from lamplit.connections.errors import NotConnected, Reconnected
 from lamplit.connections.provider import Provider
 from lamplit.connections.store import Store
+from lamplit.core.acting import acts_for_another_user
 from lamplit.core.caller import require_user
 from lamplit.core.errors import ConfigurationError
+from lamplit.core.work import current_work
 from lamplit.storage import Table
 from lamplit.telemetry import report
 
@@ -37,10 +39,13 @@ class Connection:
         """
         from lamplit.connections.cookies import tie_cookies_to
 
-        token = self._access().token(rejected)
+        grant, work = self._access().working_grant(rejected), current_work.get()
         require_user()  # Again, because a renewal can outlast the call.
-        tie_cookies_to(token)
-        return token
+        # A job may act for any number of other users, and its record has no room for all their grants.
+        if work and not acts_for_another_user() and not work.whole.keeps_to(self.provider.name, grant.id):
+            raise Reconnected(self.provider)
+        tie_cookies_to(grant.tokens.access)
+        return grant.tokens.access
 
     @cached_property
     def auth(self) -> httpx2.Auth:
@@ -52,7 +57,7 @@ class Connection:
     def require(self) -> None:
         """For `Resolve(crm.require)`, which asks the caller to connect before a tool runs or a job is queued."""
         try:
-            self._access().token(None, will_be_sent=False)
+            self._access().working_grant(None, will_be_sent=False)
         except NotConnected:
             raise NotConnected(self.provider, was_required=True) from None
 

@@ -29,6 +29,17 @@ class OtherUserNotConnected(Refusal):
         )
 
 
+class Reconnected(Refusal):
+    """OAuth does not say whose account a grant is for."""
+
+    def __init__(self, provider: Provider) -> None:
+        super().__init__(
+            f"The user connected {provider.title} anew after this began to use it, and that may be another account. "
+            f"{CHECK_FIRST}",
+            "reconnected",
+        )
+
+
 class ForeignAddress(Refusal):
     """It is no crash, because the address may come from the caller or from a document."""
 

@@ -70,6 +70,8 @@ class Work:
         self._reads: set[Key] = set()
         self.fence: Fence | None = None
         """For a job, which can be ended from elsewhere."""
+        self.grants: dict[str, str] = {}
+        """For each connection, the id of the caller's grant that it has used, also in a job's earlier runs."""
         self._acts_for = ("", "")
         """In part of a job that acts for a user or a team: which of the two, and who."""
         self._listings: dict[str, tuple[str, str]] = {}
@@ -113,6 +115,10 @@ class Work:
         """A job that takes its work from a list does other things when the list has changed."""
         kind, who = self._acts_for
         self._listings[kind] = who, hashlib.sha256(repr(sorted(keys)).encode()).hexdigest()
+
+    def keeps_to(self, connection: str, grant: str) -> bool:
+        """Whether this is the first grant that the work used. What it learned in one account is wrong in another."""
+        return self.grants.setdefault(connection, grant) == grant
 
     def repeatable_id(self, action: str) -> str | None:
         """An id for doing `action` now, which is the same when a later run of the job does it again."""

@@ -29,7 +29,7 @@ def clean_up(job: Record, checkpoint: Payload, job_type: JobType | None, runner:
         report("job needs a cleanup function that this code does not have", **job.log_fields)
         return Cleanup.TRY_AGAIN  # A deploy may bring it back.
     with Work(min(seconds, MAX_SECONDS)) as work:
-        work.caller, work.step = job.caller(), f"{job.id}#cleanup"
+        work.caller, work.step, work.grants = job.caller(), f"{job.id}#cleanup", dict(job.grants)
         try:
             work.hidden_from_logs.append(value := payloads.load(checkpoint))
             runner.run(work, partial(call, partial(job_type.cleanup, value)))

@@ -99,6 +99,11 @@ class Lease:
         with self._lock:
             self.unwritten["listings"] = listings
 
+    def note_grants(self, grants: dict[str, str]) -> None:
+        if grants != self.record.grants:
+            with self._lock:
+                self.unwritten["grants"] = dict(grants)
+
     def note_warnings(self, warnings: Iterable[str]) -> None:
         """Beside those of earlier runs."""
         with self._lock:

@@ -16,10 +16,16 @@ class LeasedWork(Work):
         self._first_checkpoint = lease.record.checkpoint
         self.fence = still_held(lease.record)
         self.laps = lease.record.laps
+        self.grants = dict(lease.record.grants)
 
     @property
     def is_a_lap(self) -> bool:
         return self.has_changed_what_it_read and self._lease.record.checkpoint == self._first_checkpoint
+
+    def keeps_to(self, connection: str, grant: str) -> bool:
+        is_the_first = super().keeps_to(connection, grant)
+        self._lease.note_grants(self.grants)
+        return is_the_first
 
     def note_passing(self, wait: str) -> None:
         self.waits_passed.add(hashlib.sha256(wait.encode()).hexdigest()[:8])

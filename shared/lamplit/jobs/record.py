@@ -139,6 +139,8 @@ class Record:
     message: str | None = None
     warning: str | None = None
     """From any of its runs. It becomes the message of a job that succeeds."""
+    grants: dict[str, str] = field(default_factory=dict)
+    """See `Work.grants`."""
     checkpoint: Payload | None = None
     listings: dict[str, tuple[str, str]] = field(default_factory=dict)
     """What the job had listed when it made that checkpoint. See `Work.note_listing`."""
