@@ -26,6 +26,7 @@ from typing_extensions import TypedDict
 
 from lamplit import EVERYONE, App, Job, ToolError, aws
 from lamplit.storage.codec import Codec
+from lamplit.storage.renames import Renames
 from tests.safety.support import log_lines, look
 
 
@@ -89,6 +90,17 @@ class Ledger(BaseModel):
 )
 def test_a_value_that_would_come_back_as_another_class_is_refused_by_name(version, ledger, place):
     assert f"Not saved: {place} would not come back" in str(version(Ledger)(lambda values: values.put("key", ledger)))
+
+
+def test_a_value_that_would_come_back_with_more_in_it_is_refused(version):
+    model = create_model("Folders", names=(list[str], Field(["inbox"], exclude_if=lambda names: not names)))
+    assert "Not saved: names would not" in str(version(model)(lambda values: values.put("key", model(names=[]))))
+
+
+def test_what_the_kit_adds_to_a_value_is_read_back_too(version, monkeypatch):
+    model = with_a_rename("alias", "title", heading=(str, ""))
+    monkeypatch.setattr(Renames, "under_all_names", lambda _, data: data | {"heading": "spoilt"})
+    assert "Not saved: heading" in str(version(model)(lambda values: values.put("key", model(heading="first"))))
 
 
 class OldLine(BaseModel):
@@ -178,8 +190,8 @@ def test_an_unknown_field_stays_with_its_item_through_any_reordering_and_edit(da
     stored = NewOrder(lines=[NewLine(item=name, discount=at + 1) for at, name in enumerate(names)])
     kept = data.draw(st.permutations(names))[: data.draw(st.integers(0, 6))]
     written = OldOrder(lines=[OldLine(item=name, count=data.draw(st.integers(1, 2))) for name in kept])
-    texts = stored.model_dump_json(), written.model_dump_json()
-    text = Codec(OldOrder).keeping_unknown_fields("owner", "key", *texts, written)
+    codec = Codec(OldOrder)
+    text = codec.keeping_unknown_fields("owner", "key", stored.model_dump_json(), codec.write(written))
     assert [(line.item, line.discount) for line in NewOrder.model_validate_json(text).lines] == [
         (name, names.index(name) + 1) for name in kept
     ]
@@ -396,6 +408,24 @@ def test_older_code_does_not_store_what_it_made_up_over_a_field_that_was_convert
     new(lambda values: values.put("key", model(code="first")))
     assert old(use).value == old(use).value
     assert new(lambda values: values.get("key").value.code) == "first"
+
+
+def test_older_codes_default_is_not_converted_over_a_field_that_was_renamed_since(version):
+    in_euros = converting("cents", lambda cents: cents / 100, euros=float)
+    price = Field(validation_alias=AliasChoices("price", "euros"))
+    version(in_euros)(lambda values: values.put("key", in_euros(euros=12)))
+    version(create_model("InCents", cents=(int, 0)))(lambda values: values.update("key", lambda it: it))
+    renamed = converting("cents", lambda cents: cents / 100, price=(float, price))
+    assert version(renamed)(lambda values: values.get("key").value.price) == 12
+
+
+def test_an_id_that_older_code_makes_up_inside_a_renamed_field_does_not_undo_the_rename(version):
+    new = with_a_rename("alias", "lines", rows=(list[OldLine], []))
+    version(new)(lambda values: values.put("key", new(rows=[OldLine(item="tea")])))
+    old = version(create_model("Old", lines=list[NumberedLine]))
+    old(lambda values: values.get("key"))
+    version(new)(lambda values: values.update("key", lambda it: new(rows=[OldLine(item="cups")])))
+    assert old(lambda values: values.get("key").value.lines[0].item) == "cups"
 
 
 def test_a_saved_field_that_equals_its_default_can_be_converted_later(version):
@@ -635,6 +665,23 @@ def test_an_object_built_anew_inherits_nothing(version):
     new(lambda values: values.put("k", New(payout=Checked(iban="FIRST", verified=True))))
     version(Old)(lambda values: values.update("k", change))
     assert new(lambda values: values.get("k").value.payout) == Checked(iban="OTHER")
+
+
+@pytest.mark.parametrize(("number", "verified"), [("other", False), ("first", True)])
+def test_a_tag_does_not_make_an_object_built_anew_the_same_one(version, number, verified):
+    def wallet(**fields):
+        card = create_model("Card", kind=(Literal["card"], "card"), number=str, limit=(int, 0), **fields)
+        return create_model("Wallet", main=card, cards=list[card])
+
+    def change(value):
+        value.main, value.cards[0] = (type(value.main)(number=number, limit=5) for _ in range(2))
+        return value
+
+    new, card = wallet(verified=(bool, False)), {"number": "first", "verified": True}
+    version(new)(lambda values: values.put("k", new(main=card, cards=[card])))
+    version(wallet())(lambda values: values.update("k", change))
+    read = version(new)(lambda values: values.get("k").value)
+    assert [read.main.verified, read.cards[0].verified] == [verified, verified]
 
 
 def test_the_value_that_a_write_returns_keeps_its_unknown_fields(version):

@@ -3,8 +3,8 @@
 import hashlib
 import json
 import traceback
-from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import getitem
 from typing import Generic, TypeVar
@@ -21,9 +21,9 @@ from lamplit.storage.made_up import fields_with_a_factory, fill_in
 from lamplit.storage.origins import Path, Source, classes_in, note_origins, origins_in
 from lamplit.storage.renames import SET_ASIDE, Renames, names_read_besides_fields
 from lamplit.storage.round_trip import first_change
-from lamplit.storage.schemas import nodes_in
+from lamplit.storage.schemas import nodes_in, shape_of, tags_in
 from lamplit.storage.set_aside import with_defaults_put_back
-from lamplit.storage.unknown_fields import LEFT_OUT, Clues, Place, containers, unknown_fields
+from lamplit.storage.unknown_fields import Clues, containers, put_in, unknown_fields
 
 MAX_VALUE_BYTES = 350_000
 """DynamoDB's limit is 400 KB for the whole item."""
@@ -31,11 +31,18 @@ EXTRA_FIELD_ERRORS = ("extra_forbidden", "unexpected_keyword_argument")
 
 _MAX_MADE_UP_BYTES = 370_000
 """A read cannot refuse, so it may use the room that the item's other attributes leave."""
-_FIELDS_TRIED_SINGLY = 200
 _VALIDATOR_ERRORS = (ArithmeticError, AttributeError, LookupError, TypeError, ToolError)
 """What a validator raises for a value that it did not expect, besides the app's own and those that pydantic catches."""
 
 Model = TypeVar("Model", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Written(Generic[Model]):
+    value: Model
+    text: str
+    """Its JSON, with only the model's own fields."""
+    read_back: Model
 
 
 class Codec(Generic[Model]):
@@ -49,7 +56,7 @@ class Codec(Generic[Model]):
     @cached_property
     def fingerprint(self) -> str:
         """The same for two versions of a model only if they have the same fields and aliases, at every depth."""
-        names = list(_shape_of(self._schema))
+        names = list(shape_of(self._schema))
         return hashlib.sha256(json.dumps(names).encode()).hexdigest()[:12]
 
     @cached_property
@@ -70,67 +77,48 @@ class Codec(Generic[Model]):
             cause = f"{traceback.extract_tb(error.__traceback__)[-1].name} raised {type(error).__name__}"
         raise Refusal(f"The value for {key!r} does not fit {self.model.__name__}: {cause}", "unreadable_value")
 
-    def write(self, value: Model) -> tuple[str, Model]:
-        """The text, and the value that it reads back as. What would come back changed is refused."""
+    def write(self, value: Model) -> Written[Model]:
         if not isinstance(value, self.model):
             raise TypeError(f"Expected a {self.model.__name__}, not {type(value).__name__}")
         text = _within_limit(_dump(value))
-        try:
-            read = self._parse(text)
-        except ValidationError as error:
-            raise Refusal(f"Not saved: {complaints(error)}", "invalid_value") from None
-        if (path := first_change(value, read)) is not None:
-            raise Refusal(f"Not saved: {dotted(path)} would not come back from JSON as it is.", "invalid_value")
-        return text, read
+        return Written(value, text, self._read_back(text, value))
 
-    def keeping_unknown_fields(self, owner: str, key: str, stored: str | None, text: str, value: Model) -> str:
-        """`text`, which is `value`'s, with the fields that this version of the model does not know.
+    def keeping_unknown_fields(self, owner: str, key: str, stored: str | None, written: Written[Model]) -> str:
+        """`written`'s text with the fields that this version of the model does not know.
 
         They come from `stored`, which it replaces, and from wherever among `owner`'s values a part of it was read.
         """
-        origins = origins_in(value, owner)
+        origins = origins_in(written.value, owner)
         whole = origins.whole or (Source(stored, self.model, owner) if stored else None)
-        sources = {whole: {}, **origins.moves} if whole else origins.moves
-        if not sources:
-            return text
-        new, unknown = from_json(text), []
-        kinds = self._kinds_in(value, new)
-        for source, moves in sources.items():
+        new, kinds, unknown = None, None, []
+        for source, moves in ({whole: {}, **origins.moves} if whole else origins.moves).items():
             codec = self if source.model is self.model else Codec(source.model)
             read = codec.read(key, source.text)
             old = codec._renames.under_one_name(from_json(source.text), always_its_own=True)
-            known, given = from_json(_dump(read)), from_json(_dump(read, exclude_unset=True))
-            clues = Clues(moves, codec._kinds_in(read, known), kinds, source == whole, self._edited_in_place, given)
+            if old == (known := from_json(_dump(read))):
+                continue
+            if kinds is None:
+                kinds = self._kinds_in(written.value, new := from_json(written.text))
+            given, known_kinds = from_json(_dump(read, exclude_unset=True)), codec._kinds_in(read, known)
+            clues = Clues(moves, known_kinds, kinds, source == whole, self._edited_in_place, given, self._tags)
             unknown += unknown_fields(old, known, new, clues)
         if not unknown:
-            return text
-        expected = self._parse(text)
-
-        def keep(places: list[Place]) -> bool:
-            before = [(target, dict(target)) for target in {id(it.target): it.target for it in places}.values()]
-            for target, name, kept in places:
-                if kept is LEFT_OUT:
-                    target.pop(name, None)
-                else:
-                    target[name] = kept
-            # A field that a validator converts is known after all. Kept, it would undo this write at the next read.
-            if not (is_harmless := self._reads_as(json.dumps(new), expected)):
-                for target, fields in before:
-                    target.clear()
-                    target.update(fields)
-            return is_harmless
-
-        if not keep([place for field in unknown for place in field]):
-            for field in unknown[:_FIELDS_TRIED_SINGLY]:
-                keep(field)
+            return written.text
+        # A field that a validator converts is known after all. Kept, it would undo this write at the next read.
+        put_in(unknown, is_harmless=lambda: self._reads_as(_compact(new), written.value))
         return _within_limit(_compact(new))
 
-    def with_older_names(self, text: str) -> str:
-        """`text` as it is stored, with each renamed field also under the names that it had."""
-        if not self._renames:
-            return text
-        text = _compact(self._renames.under_all_names(from_json(text)))
-        return _within_limit(text, ", with each renamed field under all of its names")
+    def as_stored(self, text: str, written: Written[Model]) -> str:
+        """The last step of every write. `text` is `written`'s, with or without unknown fields.
+
+        It adds the names that renamed fields had. Whatever was added on the way, the result must read back as written.
+        """
+        if self._renames:
+            text = _compact(self._renames.under_all_names(from_json(text)))
+            _within_limit(text, ", with each renamed field under all of its names")
+        if text != written.text:
+            self._read_back(text, written.value)
+        return text
 
     def with_made_up_fields(self, stored: str, value: Model) -> str | None:
         """`stored` with what was made up for `value`, which was read from it. None if that cannot or need not be."""
@@ -145,20 +133,26 @@ class Codec(Generic[Model]):
 
     def _kinds_in(self, value: BaseModel, data: object) -> dict[Path, object]:
         """The class of each object in `data`, which is `value`'s. A typed dict has none, so its fields stand in."""
-        fields = {id(target): tuple(names) for target, names in self._renames.objects_in(data)}
-        return {**{path: fields[id(it)] for path, it in containers(data, ()) if id(it) in fields}, **classes_in(value)}
+        classes = classes_in(value)
+        others = {id(it): path for path, it in containers(data, ()) if isinstance(it, dict) and path not in classes}
+        objects = self._renames.objects_in(data) if others else ()
+        return {**classes, **{others[id(it)]: tuple(names) for it, names in objects if id(it) in others}}
 
     def _converted(self, stored: str, value: Model) -> str | None:
         """`value` as a write stores it, for when no factory tells which fields were made up or where they belong."""
         with suppress(Refusal):
-            text, copy = self.write(value)
-            note_origins(copy, stored, owner="")
-            return self.with_older_names(self.keeping_unknown_fields("", "", stored, text, copy))
+            written = self.write(self.write(value).read_back)  # A copy, so that the caller's keeps its own origins.
+            note_origins(written.value, stored, owner="")
+            return self.as_stored(self.keeping_unknown_fields("", "", stored, written), written)
         return None
 
     @cached_property
     def _factory_fields(self) -> frozenset[str]:
         return frozenset(fields_with_a_factory(self._schema))
+
+    @cached_property
+    def _tags(self) -> frozenset[str]:
+        return frozenset(tags_in(self._schema))
 
     @cached_property
     def _runs_code(self) -> bool:
@@ -174,12 +168,22 @@ class Codec(Generic[Model]):
         self.model.model_rebuild()
         return self.model.__pydantic_core_schema__
 
-    def _reads_as(self, text: str, expected: Model) -> bool:
+    def _read_back(self, text: str, value: Model) -> Model:
+        """Refuses a text that would not give `value`."""
         try:
             read = self._parse(text)
+        except ValidationError as error:
+            raise Refusal(f"Not saved: {complaints(error)}", "invalid_value") from None
+        if (path := first_change(value, read)) is not None:
+            raise Refusal(f"Not saved: {dotted(path)} would not come back from JSON as it is.", "invalid_value")
+        return read
+
+    def _reads_as(self, text: str, value: Model) -> bool:
+        try:
+            self._read_back(text, value)
         except Exception:  # A validator may not expect this mix of older and newer fields.
             return False
-        return first_change(read, expected) is None and first_change(expected, read) is None
+        return True
 
     @reading_stored()
     def _parse(self, text: str) -> Model:
@@ -218,18 +222,3 @@ def _within_limit(text: str, how: str = "") -> str:
         message = f"Not saved: the value is {size:,} bytes as JSON{how}, and the limit is {MAX_VALUE_BYTES:,}."
         raise Refusal(message, "too_large")
     return text
-
-
-def _shape_of(schema: object) -> Iterator[object]:
-    """What a pydantic core schema says about the shape of its JSON."""
-    match schema:
-        case dict() if isinstance(schema.get("type"), str):
-            yield schema["type"], schema.get("name"), schema.get("config", {}).get("extra_fields_behavior")
-            yield schema.get("serialization_alias")  # A view gets and saves its state under these.
-            yield from _shape_of([part for name, part in schema.items() if name not in ("metadata", "default")])
-        case dict():
-            yield [str(name) for name, part in schema.items() if isinstance(part, dict)]
-            yield from _shape_of(list(schema.values()))
-        case list() | tuple():
-            for part in schema:
-                yield from _shape_of(part)

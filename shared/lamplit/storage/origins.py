@@ -9,9 +9,11 @@ from typing import NamedTuple
 from pydantic import BaseModel, RootModel
 from pydantic_core import to_jsonable_python
 
-from lamplit.storage.round_trip import class_of, has_fields, parts_of
+from lamplit.storage.round_trip import class_of, parts_of
 
 Path = tuple[str | int, ...]
+
+_PLAIN = str | int | float | None
 
 
 class Source(NamedTuple):
@@ -68,14 +70,17 @@ def _nested_models(value: BaseModel) -> Iterator[tuple[Path, BaseModel]]:
 
 
 def _objects(value: object, path: Path) -> Iterator[tuple[Path, object]]:
-    if isinstance(value, RootModel):
-        yield from _objects(value.root, path)
+    if (parts := parts_of(value)) is None:
         return
-    if has_fields(value):
+    if not isinstance(value, dict | list | tuple):
+        if isinstance(value, RootModel):
+            yield from _objects(value.root, path)
+            return
         yield path, value
-    for name, part in (parts_of(value) or {}).items():
-        is_in_json = isinstance(name, str) or not isinstance(value, dict)
-        yield from _objects(part, (*path, name if is_in_json else _as_json_key(name)))
+    for name, part in parts.items():
+        if not isinstance(part, _PLAIN):
+            is_in_json = isinstance(name, str) or not isinstance(value, dict)
+            yield from _objects(part, (*path, name if is_in_json else _as_json_key(name)))
 
 
 def _as_json_key(key: object) -> str:

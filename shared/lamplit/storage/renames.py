@@ -110,6 +110,20 @@ class Renames:
         return True
 
 
+def is_latest_copy(target: dict[str, Any], name: str) -> bool:
+    """Whether `name` is one of a renamed field's names, as the marks tell, and holds what was written last."""
+    older = {key.removeprefix(_MARK): own for key, own in target.items() if key.startswith(_MARK)}
+    own = older.get(name, name)
+    names = (own, *(it for it in older if older[it] == own))
+    return len(names) > 1 and name in target and _as_last_written(target, names)[0] == target[name]
+
+
+def as_written_last(target: dict[str, Any], name: str) -> None:
+    reordered = {name: target[name]} | target
+    target.clear()
+    target.update(reordered)
+
+
 def _as_last_written(target: dict[str, Any], names: Names) -> list[Any]:
     values: list[Any] = []
     for name, value in target.items():

@@ -13,8 +13,8 @@ _MASK = "**********"
 
 
 def first_change(written: object, read: object) -> Path | None:
-    """The path to the first part of `written` that `read` lacks or has changed. None when there is none."""
-    if class_of(written) is not class_of(read) and _class_matters(written, read):
+    """The path to the first part of `written` that `read` lacks, changes or adds to. None when there is none."""
+    if type(written) is not type(read) and class_of(written) is not class_of(read) and _class_matters(written, read):
         return []
     if (parts := parts_of(written)) is None or (read_parts := parts_of(read)) is None:
         return None if written == read or _is_the_same_moment(written, read) else []
@@ -23,7 +23,7 @@ def first_change(written: object, read: object) -> Path | None:
             return [name]
         if (path := first_change(part, read_parts[name])) is not None:
             return [name, *path]
-    return None
+    return None if len(read_parts) == len(parts) else []
 
 
 def first_withheld(value: object, as_json: object) -> Path | None:
@@ -58,7 +58,7 @@ def parts_of(value: object) -> dict[Any, object] | None:
         case list() | tuple():
             return dict(enumerate(value))
         case BaseModel():
-            return {name: getattr(value, name) for name in type(value).model_fields} | (value.model_extra or {})
+            return {name: getattr(value, name) for name in value.__pydantic_fields__} | (value.model_extra or {})
         case _ if dataclasses.is_dataclass(value):
             return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return None

@@ -44,3 +44,26 @@ def alternatives(node: Schema, definitions: Mapping[str, Schema]) -> Iterator[Sc
         yield node
     for each in inner:
         yield from alternatives(each, definitions)
+
+
+def tags_in(schema: object) -> Iterator[str]:
+    """The names of the fields that can hold only one value, such as those that tell a union's members apart."""
+    for node in nodes_in(schema):
+        for name, field in fields_of(node).items():
+            if len(field["schema"].get("schema", field["schema"]).get("expected", ())) == 1:
+                yield name
+
+
+def shape_of(schema: object) -> Iterator[object]:
+    """What it says about the shape of its JSON."""
+    match schema:
+        case dict() if isinstance(schema.get("type"), str):
+            yield schema["type"], schema.get("name"), schema.get("config", {}).get("extra_fields_behavior")
+            yield schema.get("serialization_alias")  # A view gets and saves its state under these.
+            yield from shape_of([part for name, part in schema.items() if name not in ("metadata", "default")])
+        case dict():
+            yield [str(name) for name, part in schema.items() if isinstance(part, dict)]
+            yield from shape_of(list(schema.values()))
+        case list() | tuple():
+            for part in schema:
+                yield from shape_of(part)

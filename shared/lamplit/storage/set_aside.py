@@ -25,7 +25,7 @@ def with_defaults_put_back(data: Any, schema: object, renames: Renames) -> Any:
         for name in [it.removeprefix(SET_ASIDE) for it in target if it.startswith(SET_ASIDE)]:
             validators = list(_validators_of(fields, schema))
             is_wanted = name not in target and any(name in names_in_validator(it) for it in validators)
-            if is_wanted and all(_only_adds(it, target, name) for it in validators):
+            if is_wanted and all(_only_adds(it, target, name, fields) for it in validators):
                 target[name] = target.pop(SET_ASIDE + name)
     return data
 
@@ -35,10 +35,14 @@ def _validators_of(fields: list[Names], schema: object) -> Iterator[Schema]:
     return (node for node in nodes_in(schema) if (its := fields_behind_validator(node)) and its.keys() <= own_names)
 
 
-def _only_adds(validator: Schema, target: dict[str, Any], name: str) -> bool:
+def _only_adds(validator: Schema, target: dict[str, Any], name: str, fields: list[Names]) -> bool:
     without = _converted(validator, target) or target
     with_it = _converted(validator, target | {name: target[SET_ASIDE + name]})
-    return with_it is not None and all(with_it.get(key) == value for key, value in without.items())
+    if with_it is None:
+        return False
+    # What it puts under a field's own name replaces what is under an older one.
+    own = {older: names[0] for names in fields for older in names[1:] if names[0] in with_it}
+    return all(with_it.get(own.get(key, key)) == value for key, value in without.items())
 
 
 def _converted(node: Schema, target: dict[str, Any]) -> dict[str, Any] | None:

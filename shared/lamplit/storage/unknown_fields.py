@@ -5,7 +5,7 @@ Three JSON values are compared: `stored`; `known`, which is what the model makes
 
 import json
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
@@ -13,8 +13,9 @@ from pydantic import BaseModel
 from lamplit.storage.origins import Path
 from lamplit.storage.renames import SET_ASIDE
 
-LEFT_OUT = object()
+_LEFT_OUT = object()
 """The value of a `Place` for a field that is not to be stored."""
+_FIELDS_TRIED_SINGLY = 200
 
 
 class Place(NamedTuple):
@@ -36,6 +37,8 @@ class Clues(NamedTuple):
     """Whether `new` is an edit of `stored` even without origins, as the state that a view sends is."""
     given: Any
     """`known` without the fields that took their defaults."""
+    tags: Set[str]
+    """The names of the fields that are the same in every object of a class."""
 
 
 def unknown_fields(stored: Any, known: Any, new: Any, clues: Clues) -> list[list[Place]]:
@@ -44,8 +47,6 @@ def unknown_fields(stored: Any, known: Any, new: Any, clues: Clues) -> list[list
     Beside an unknown field, a default that was neither stored nor changed is set aside. Later code may have converted
     that field into the unknown one, and would convert the default over it. Left out, it would change with the default.
     """
-    if stored == known:
-        return []
     stored_at, known_at, new_at = (dict(containers(each, ())) for each in (_lined_up(stored, known), known, new))
     given_at, found = dict(containers(clues.given, ())), defaultdict(list)
     defaults: dict[object, list[Place]] = defaultdict(list)
@@ -59,9 +60,31 @@ def unknown_fields(stored: Any, known: Any, new: Any, clues: Clues) -> list[list
             found[name, kind].append(Place(target, name, original[name]))
         given = [name for name in given_at.get(before, read) if SET_ASIDE + name not in original]
         for name in read.keys() - {*original, *given} if unknown else ():
-            if target.get(name, LEFT_OUT) == read[name]:
-                defaults[name, kind] += [Place(target, name, LEFT_OUT), Place(target, SET_ASIDE + name, target[name])]
+            if target.get(name, _LEFT_OUT) == read[name]:
+                defaults[name, kind] += [Place(target, name, _LEFT_OUT), Place(target, SET_ASIDE + name, target[name])]
     return [*found.values(), *defaults.values()]
+
+
+def put_in(fields: list[list[Place]], is_harmless: Callable[[], bool]) -> None:
+    """All of them at once if that is harmless, or else each one that is."""
+
+    def try_out(places: list[Place]) -> bool:
+        before = [(target, dict(target)) for target in {id(it.target): it.target for it in places}.values()]
+        for target, name, value in places:
+            if value is _LEFT_OUT:
+                target.pop(name, None)
+            else:
+                target[name] = value
+        if is_harmless():
+            return True
+        for target, its_fields in before:
+            target.clear()
+            target.update(its_fields)
+        return False
+
+    if not try_out([place for field in fields for place in field]):
+        for field in fields[:_FIELDS_TRIED_SINGLY]:
+            try_out(field)
 
 
 class _Matching:
@@ -121,10 +144,11 @@ class _Matching:
         items = [path for index in range(len(node)) if (path := (*now, index)) in self._new]
         old_items = [path for index in range(len(self._old[before])) if (path := (*before, index)) in self._old]
         self._pair_by(items, old_items, json.dumps)
-        if key := _identifying_field(self._old[before], node):
-            self._pair_by(items, old_items, lambda item: item[key])
+        marks = (_id_of, _name_of, self._first_text_of)
+        if mark := next((it for it in marks if _tells_apart(it, self._old[before]) and _tells_apart(it, node)), None):
+            self._pair_by(items, old_items, mark)
         has_moves = any(self.sources[path][-1] != path[-1] for path in items if path in self.sources)
-        if key != "id" and len(items) >= len(old_items) and not has_moves:
+        if mark is not _id_of and len(items) >= len(old_items) and not has_moves:
             for old_item in set(old_items) - self._taken:
                 item = (*now, old_item[-1])
                 may_be_an_edit = self._goes_by_position or (self._clues.origins and not self._is_a_model(item))
@@ -138,8 +162,18 @@ class _Matching:
         names = ["id"] if self._goes_by_position else ["id", "name"]
         was_replaced = self._clues.origins and self._is_a_model(now)
         if was_replaced and new.keys().isdisjoint(names):
-            names = list(new)[:1]
+            names = self._first_fields(new)
         return all(old.get(name) == new.get(name) for name in names)
+
+    def _first_fields(self, item: dict[str, Any]) -> list[str]:
+        """Up to the first that is no tag, since all objects of a class share a tag. A view has no better evidence."""
+        names = list(item)
+        tags = () if self._goes_by_position else self._clues.tags
+        return names[: next((at for at, name in enumerate(names) if name not in tags), len(names)) + 1]
+
+    def _first_text_of(self, item: object) -> object:
+        fields = [(name, item[name]) for name in self._first_fields(item)] if isinstance(item, dict) else []
+        return json.dumps(fields) if fields and isinstance(fields[-1][1], str) else None
 
     def _pair_by(self, new_paths: list[Path], old_paths: list[Path], mark: Callable[[Any], object]) -> None:
         free: dict[object, deque[Path]] = defaultdict(deque)
@@ -188,7 +222,8 @@ def containers(value: object, path: Path) -> Iterator[tuple[Path, Any]]:
     if isinstance(value, dict | list):
         yield path, value
         for name, part in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from containers(part, (*path, name.removeprefix(SET_ASIDE) if isinstance(name, str) else name))
+            if isinstance(part, dict | list):
+                yield from containers(part, (*path, name.removeprefix(SET_ASIDE) if isinstance(name, str) else name))
 
 
 def _id_and_fields(item: dict[str, Any]) -> object:
@@ -199,22 +234,16 @@ def _id_of(item: object) -> object:
     return item["id"] if isinstance(item, dict) and isinstance(item.get("id"), str | int) else None
 
 
+def _name_of(item: object) -> object:
+    return item["name"] if isinstance(item, dict) and isinstance(item.get("name"), str) else None
+
+
+def _tells_apart(mark: Callable[[object], object], items: list[Any]) -> bool:
+    return len({*map(mark, items)} - {None}) == len(items)
+
+
 def _is_one_edit_apart(old: object, new: object) -> bool:
     if isinstance(old, dict) and isinstance(new, dict):
         changed = [part for name, part in old.items() if part != new.get(name)]
         return len(changed) <= 1 or all(isinstance(part, int | float) for part in changed)  # As when it is dragged.
     return True
-
-
-def _identifying_field(*lists: list[Any]) -> str | None:
-    """`id`, `name` or the first field, if it is different in every item."""
-
-    def identifies(name: str, items: list[Any]) -> bool:
-        kinds = (str, int) if name == "id" else (str,)
-        marks = [item.get(name) if isinstance(item, dict) else None for item in items]
-        return all(type(mark) in kinds for mark in marks) and len(set(marks)) == len(marks)
-
-    first = next((item for item in lists[0] if isinstance(item, dict)), {})
-    return next(
-        (name for name in ("id", "name", *list(first)[:1]) if all(identifies(name, items) for items in lists)), None
-    )

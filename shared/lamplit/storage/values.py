@@ -14,7 +14,7 @@ from lamplit.core.work import current_work
 from lamplit.storage import made_up
 from lamplit.storage.allowance import SMALLEST_SHARE, Allowance, share_of
 from lamplit.storage.attachments import Attachments, may_refer_to_a_file
-from lamplit.storage.codec import Codec, Model
+from lamplit.storage.codec import Codec, Model, Written
 from lamplit.storage.fence import transact_while_held, write_while_held
 from lamplit.storage.filling import Filler
 from lamplit.storage.indexes import has_entries
@@ -86,7 +86,7 @@ class Values(Generic[Model]):
 
     def put(self, at: Address, value: Model, version: int) -> Saved[Model]:
         """Version 0 says that nothing is stored yet."""
-        text, read_back = self._encode(value)
+        written = self._encode(value)
         # A value that brings unknown fields along, or may bring or drop a file, cannot be written plainly.
         old = self.table.get(at.pk, at.sk) if version and (self._files or has_origins(value)) else None
         for _ in range(_TRIES):
@@ -95,15 +95,15 @@ class Values(Generic[Model]):
             try:
                 is_first_try_of_an_edit = version and old is None
                 item = (
-                    self._write_plainly(at, text, value, version)
+                    self._write_plainly(at, written, version)
                     if is_first_try_of_an_edit
-                    else self._write_over(at, text, value, old)
+                    else self._write_over(at, written, old)
                 )
             except _Overtaken as overtaken:
                 if (old := overtaken.current) is None and version:
                     break
             else:
-                return self._saved(item, read_back)
+                return self._saved(item, written.read_back)
         raise Conflict(self.load(old) if old else None, was_new=not version)
 
     def update(self, at: Address, change: Callable[[Model | None], Model]) -> Saved[Model]:
@@ -174,13 +174,13 @@ class Values(Generic[Model]):
     def _files(self) -> Attachments | None:
         return self.files if self.files and self.files.are_possible() else None
 
-    def _encode(self, value: Model) -> tuple[str, Model]:
+    def _encode(self, value: Model) -> Written[Model]:
         if self._files:
             self._files.check(value)
-        text, read_back = self.codec.write(value)
-        if self.files and may_refer_to_a_file(text):
-            self.files.check_references(value, text)
-        return text, read_back
+        written = self.codec.write(value)
+        if self.files and may_refer_to_a_file(written.text):
+            self.files.check_references(value, written.text)
+        return written
 
     def _saved(self, item: Item, value: Model) -> Saved[Model]:
         if item.get("fields") != self.codec.fingerprint:  # It may hold fields that a write will have to carry over.
@@ -196,19 +196,19 @@ class Values(Generic[Model]):
         while True:
             old = self.table.get(at.pk, at.sk)
             saved, completed = self._load(old) if old and keep_unknown else (None, None)
-            text, read_back = self._encode(value := change(saved.value if saved else None))
+            written = self._encode(change(saved.value if saved else None))
             try:
-                item = self._write_over(at, text, value, old, keep_unknown=keep_unknown, completed=completed)
-                return self._saved(item, read_back)
+                item = self._write_over(at, written, old, keep_unknown=keep_unknown, completed=completed)
+                return self._saved(item, written.read_back)
             except _Overtaken as overtaken:
                 if attempt == _TRIES:
                     raise self._conflict(overtaken.current) from None
             back_off(attempt)
             attempt += 1
 
-    def _write_plainly(self, at: Address, text: str, value: Model, version: int) -> Item:
+    def _write_plainly(self, at: Address, written: Written[Model], version: int) -> Item:
         """The usual save, in one plain write: the item holds no unknown field, and keeps its share and its entries."""
-        item = self._item(at, text, value, version, self.codec.fingerprint)
+        item = self._item(at, written, written.text, version)
         item |= self._beside_the_value({"version": version})
         condition = f"{_UNCHANGED} AND {_SAME_FIELDS_AND_SHARE} AND {has_entries(item['entries'])}"
         try:
@@ -231,21 +231,18 @@ class Values(Generic[Model]):
     def _write_over(
         self,
         at: Address,
-        text: str,
-        value: Model,
+        written: Written[Model],
         old: Item | None,
         *,
         keep_unknown: bool = True,
         completed: str | None = None,
     ) -> Item:
         """Replace `old`. DynamoDB recognises a repeated transaction, so a lost reply changes nothing twice."""
-        with_unknown, before = text, old or {"version": 0}
+        with_unknown, before = written.text, old or {"version": 0}
         if keep_unknown:
             stored = old["value"] if old and old.get("fields") != self.codec.fingerprint else None
-            with_unknown = self.codec.keeping_unknown_fields(at.owner, at.sk, completed or stored, text, value)
-        item = self._item(
-            at, with_unknown, value, before["version"], self.codec.fingerprint if with_unknown == text else None
-        )
+            with_unknown = self.codec.keeping_unknown_fields(at.owner, at.sk, completed or stored, written)
+        item = self._item(at, written, with_unknown, before["version"])
         item |= self._beside_the_value(before)
         # A read can add made-up fields without changing the version.
         as_read = "#fields = :fields" if "fields" in before else "#value = :value"
@@ -280,17 +277,17 @@ class Values(Generic[Model]):
             return []
         return self.filler.indexes.writes(at.owner, at.sk, before.get("entries"), after.get("entries"))
 
-    def _item(self, at: Address, text: str, value: Model, version: int, fields: str | None) -> Item:
-        now, text = clock.now(), self.codec.with_older_names(text)
+    def _item(self, at: Address, written: Written[Model], with_unknown: str, version: int) -> Item:
+        now, text = clock.now(), self.codec.as_stored(with_unknown, written)
         return {
             "pk": at.pk,
             "sk": at.sk,
             "value": text,
             "version": version + 1 if version else self.first_version(),
             "write_id": secrets.token_hex(8),
-            "fields": fields,
+            "fields": self.codec.fingerprint if with_unknown == written.text else None,
             "share": share_of(len(text.encode())),
-            "entries": self.filler and self.filler.indexes.entries(at.sk, value),
+            "entries": self.filler and self.filler.indexes.entries(at.sk, written.value),
             "changed_by": at.writer,
             "changed_ms": int(now * 1000),
             "expires_at": int(now) + self.keep_seconds if self.keep_seconds else None,
