@@ -15,6 +15,9 @@ from lamplit.storage.round_trip import has_fields, parts_of
 
 Path = tuple[object, ...]
 
+PLAIN = frozenset({str, int, float, bool, type(None)})
+"""Large arguments are mostly of these types, and a look-up here is far quicker than `isinstance`."""
+
 
 class ArgumentObject(NamedTuple):
     path: Path
@@ -72,7 +75,7 @@ class ArgumentObject(NamedTuple):
 
 
 def objects_in(sent: object, value: Any, path: Path = (), is_copy: bool = False) -> Iterator[ArgumentObject]:
-    if isinstance(value, str | int | float | None):
+    if type(value) in PLAIN or (type(value) is list and PLAIN.issuperset(map(type, value))):
         return
     value = _in_the_shape_of(sent, value.root if isinstance(value, RootModel) else value)
     if is_named_tuple(value) and isinstance(sent, list | dict):
@@ -93,7 +96,8 @@ def objects_in(sent: object, value: Any, path: Path = (), is_copy: bool = False)
     elif isinstance(sent, dict) and (keys := _keys_of_fields(sent, value)) is not None:
         yield (whole := ArgumentObject(path, sent, value, keys, is_copy or isinstance(value, dict)))
         for name, key in keys.items():
-            yield from objects_in(sent[key], whole.field(name), (*path, key), is_copy)
+            if type(part := whole.field(name)) not in PLAIN:
+                yield from objects_in(sent[key], part, (*path, key), is_copy)
     else:
         yield from _built_objects(value, path)
 
@@ -106,7 +110,7 @@ def nested_in(value: Any) -> Iterator[Any]:
     """The value and all that it holds, but for plain values."""
     seen, left = set[int](), [value]
     while left:
-        if not isinstance(part := left.pop(), str | int | float | None) and id(part) not in seen:
+        if type(part := left.pop()) not in PLAIN and id(part) not in seen:
             seen.add(id(part))
             yield part
             left += part if isinstance(part, list | set | frozenset | deque) else (parts_of(part) or {}).values()

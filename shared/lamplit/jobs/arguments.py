@@ -1,7 +1,8 @@
 """How a job's arguments travel to its worker, which may run another version of the code.
 
 They are stored as they were sent, so they validate to the same values again. Beside them go the defaults that applied
-at the time, and the keys that had no effect. With those, a worker can tell whether they still mean the same.
+at the time, the keys that had no effect, and a note of each argument's `Meaning`. With those, a worker can tell whether
+they still mean the same.
 """
 
 import copy
@@ -20,8 +21,9 @@ from pydantic_core import from_json, to_json, to_jsonable_python
 
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import Refusal, dotted
-from lamplit.jobs.argument_objects import ArgumentObject, Path, nested_in, objects_in, what_was_set
-from lamplit.jobs.named_tuples import layouts_in, moved_fields
+from lamplit.jobs.argument_objects import PLAIN, ArgumentObject, Path, nested_in, objects_in, what_was_set
+from lamplit.jobs.declarations import declarations_of
+from lamplit.jobs.meaning import Meaning
 from lamplit.storage.round_trip import first_change, first_withheld, has_fields, parts_of
 
 _AT_SUBMISSION = "_at_submission"  # No parameter's name can start with an underscore.
@@ -49,6 +51,7 @@ class Arguments:
         self._parse = parse
         self._names = list(inspect.signature(body).parameters)
         self._model = func_metadata(body, structured_output=False).arg_model
+        self._meanings = {name: Meaning(declared) for name, declared in declarations_of(self._model).items()}
 
     def pack(self, sent: Mapping[str, Any], resolved: Mapping[str, Any], seen: Mapping[str, Any]) -> bytes:
         """A value from a resolver or from Python code must not change on its way: a SecretStr would be asterisks.
@@ -61,16 +64,19 @@ class Arguments:
             stored = from_json(to_json(given, by_alias=True))
             not_json = [name for name in given if name in resolved or stored[name] != given[name]]
             validated = self._validate(given)
-            for key in next(objects_in(stored, validated)).stray_keys:
+            objects = list(objects_in(stored, validated))
+            for key in objects[0].stray_keys:
                 del stored[key]
-            ignored = [[each.place, key] for each, key in self._ignored(stored, validated)]
-            for field, name in zip(self._model.model_fields, validated.model_dump_one_level(), strict=True):
-                if resolved and name in seen:
-                    object.__setattr__(validated, field, seen[name])
-            defaults, left_to_each_run = _defaults_in(stored, validated)
+            ignored = [[each.place, key] for each, key in self._ignored(objects)]
+            if resolved:
+                for field, name in zip(self._model.model_fields, validated.model_dump_one_level(), strict=True):
+                    object.__setattr__(validated, field, seen.get(name, getattr(validated, field)))
+                objects = list(objects_in(stored, validated))
+            defaults, left_to_each_run = _defaults_in(objects)
             stored[_AT_SUBMISSION] = {"defaults": defaults, "ignored": ignored}
-            if layouts := layouts_in(validated.model_dump_one_level()):
-                stored[_AT_SUBMISSION]["layouts"] = layouts
+            notes = {name: meaning.note(getattr(validated, name)) for name, meaning in self._meanings.items()}
+            if notes := {name: note for name, note in notes.items() if note}:
+                stored[_AT_SUBMISSION]["meanings"] = notes
             if left_to_each_run:
                 self._require_the_same_again(left_to_each_run, stored)
             if not_json:
@@ -114,12 +120,11 @@ class Arguments:
         except ValidationError as error:
             raise InvalidArguments([each["loc"][:1] for each in error.errors()]) from None
 
-        ignored, ignored_before = self._ignored(sent, validated), {*map(tuple, noted["ignored"])}
+        objects = list(objects_in(sent, validated))
+        ignored, ignored_before = self._ignored(objects), {*map(tuple, noted["ignored"])}
         if lost := [(*each.path, key) for each, key in ignored if (each.place, key) not in ignored_before]:
             raise InvalidArguments(lost)
-        if moved := list(moved_fields(noted.get("layouts", {}), validated.model_dump_one_level())):
-            raise InvalidArguments(moved)
-        objects, replaced, added = list(objects_in(sent, validated)), list[_Key](), dict(noted.get("added", {}))
+        replaced, added = list[_Key](), dict(noted.get("added", {}))
         for each in objects:
             recorded, since = noted["defaults"].get(each.place, {}), added.get(each.place, {})
             replaced += _apply_defaults(each, recorded)
@@ -128,10 +133,22 @@ class Arguments:
                     replaced += _apply_defaults(each, {key: default})
             if new := set(each.defaulted_fields).difference(map(each.field_named, [*recorded, *since])):
                 added[each.place] = since | {name: _json_of(each.field(name)) for name in new}
+        if inside_objects := [(each, name) for each, name in replaced if each.path]:
+            validated = self._validated_on(inside_objects, objects) or validated
+        self._require_the_same_meaning(noted.get("meanings", {}), objects[0]._replace(value=validated))
         if added != noted.get("added", {}):
             store_again(to_json(stored | {_AT_SUBMISSION: noted | {"added": added}}))
-        inside_objects = [(each, name) for each, name in replaced if each.path]
-        return (inside_objects and self._validated_on(inside_objects, objects)) or validated
+        return validated
+
+    def _require_the_same_meaning(self, notes: dict[str, Any], arguments: ArgumentObject) -> None:
+        changed: list[Path] = [
+            (name, field) if field else (name,)
+            for key, note in notes.items()
+            if (name := arguments.field_named(key)) in self._meanings
+            for field in self._meanings[name].changed_fields(note, arguments.field(name))
+        ]
+        if changed:
+            raise InvalidArguments(changed)
 
     def _validated_on(self, replaced: list[_Key], objects: list[ArgumentObject]) -> Any:
         """Validators saw other defaults, and may have made values from them. So they run again, as if these were sent.
@@ -159,9 +176,10 @@ class Arguments:
     def _validate(self, sent: dict[str, Any]) -> Any:
         return self._model.model_validate(copy.deepcopy(sent))  # A validator may change its input.
 
-    def _ignored(self, sent: dict[str, Any], validated: Any) -> list[_Key]:
+    def _ignored(self, objects: list[ArgumentObject]) -> list[_Key]:
         """The keys that have no effect. One that names no field may still be read by a validator, so each is tried."""
-        strays = [(each, key) for each in objects_in(sent, validated) for key in each.stray_keys]
+        sent, validated = objects[0].json, objects[0].value
+        strays = [(each, key) for each in objects for key in each.stray_keys]
         if not strays or self._have_no_effect(strays, sent, validated):
             return strays
         names = sorted({key for _, key in strays})[:_KEYS_TRIED_SINGLY]
@@ -192,11 +210,11 @@ def as_sent(stored: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in stored.items() if name != _AT_SUBMISSION}
 
 
-def _defaults_in(sent: dict[str, Any], validated: Any) -> tuple[dict[str, dict[str, Any]], dict[Path, Any]]:
+def _defaults_in(objects: list[ArgumentObject]) -> tuple[dict[str, dict[str, Any]], dict[Path, Any]]:
     """The JSON of each default, by place and name. Also the values of those that each run must make for itself."""
     defaults: dict[str, dict[str, Any]] = {}
     left_to_each_run: dict[Path, Any] = {}
-    for each in objects_in(sent, validated):
+    for each in objects:
         if isinstance(each.value, Iterator):
             raise ConfigurationError(
                 f"a job cannot check the objects in an iterator. Declare {dotted(each.path)} as a list."
@@ -205,16 +223,17 @@ def _defaults_in(sent: dict[str, Any], validated: Any) -> tuple[dict[str, dict[s
             defaults.setdefault(each.place, {})[name] = _NOT_JSON  # So that a worker notices if it is gone.
         for name in each.defaulted_fields:
             as_json = defaults.setdefault(each.place, {})[name] = _json_of(value := each.field(name))
-            is_stored_whole = as_json != _NOT_JSON and first_withheld(value, as_json) is None
-            if each.is_copy or not is_stored_whole or _may_change_class(each, name):
+            if each.is_copy or not (type(value) in PLAIN or _is_stored_whole(each, name, as_json)):
                 left_to_each_run[*each.path, name] = value
     return defaults, left_to_each_run
 
 
-def _may_change_class(each: ArgumentObject, name: str) -> bool:
+def _is_stored_whole(each: ArgumentObject, name: str, as_json: Any) -> bool:
     """JSON names no class, so a subclass would come back as its base, and one of a union perhaps as another."""
+    if as_json == _NOT_JSON or first_withheld(each.field(name), as_json) is not None:
+        return False
     classes = [type(part) for part in nested_in(each.field(name)) if has_fields(part)]
-    return bool(classes) and not (isinstance(each.value, BaseModel) and classes == [each.type_of(name)])
+    return not classes or (isinstance(each.value, BaseModel) and classes == [each.type_of(name)])
 
 
 def _has_changed(default: Any, again: Any) -> bool:
@@ -267,8 +286,8 @@ def _restored(each: ArgumentObject, name: str, recorded: Any) -> Any:
         raise InvalidArguments([path])
     try:
         adapter = TypeAdapter(each.type_of(name))
-        restored = adapter.validate_json(text)
-        twice = adapter.validate_json(to_json(_json_of(restored)))
+        restored = adapter.validate_json(text, by_name=True)  # A validation alias is not used in writing.
+        twice = adapter.validate_json(to_json(_json_of(restored)), by_name=True)
     except (ValidationError, PydanticUserError):
         raise InvalidArguments([path]) from None
     if gone := [(*it.path, key) for it in objects_in(recorded, restored, path) for key in it.stray_keys]:
