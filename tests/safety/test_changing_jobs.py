@@ -5,6 +5,7 @@ import json
 import math
 from collections import deque
 from collections.abc import Iterable
+from enum import Enum
 from typing import Annotated, Literal, NamedTuple
 from uuid import UUID, uuid4
 
@@ -19,6 +20,7 @@ from pydantic import (
     RootModel,
     SecretStr,
     computed_field,
+    create_model,
     model_validator,
 )
 from typing_extensions import TypedDict
@@ -286,6 +288,59 @@ def test_a_named_tuple_that_still_means_the_same_runs(across, new, sent, got):
     assert across(before, after, it=sent, parcel={})["result"] == got
 
 
+def test_a_job_fails_if_a_number_now_stands_for_another_member_of_its_enum(across):
+    def before(action: Enum("Action", "KEEP ERASE")): ...
+    def after(action: Enum("Action", "ERASE KEEP")): ...
+
+    assert across(before, after, action=1).get("error") == "These arguments are no longer valid: action."
+
+
+def test_a_value_that_differs_in_each_validation_survives_a_deploy_that_adds_a_field(across):
+    def stamped(*fields):
+        stamp = {"__post_init__": lambda self: setattr(self, "stamp", uuid4())}
+        return dataclasses.make_dataclass("Stamped", fields, namespace=stamp)
+
+    def before(it: stamped(AN_ID)): ...
+    def after(it: stamped(AN_ID, ("dry_run", bool, False))): ...
+
+    assert across(before, after, it={})["status"] == "succeeded"
+
+
+def test_a_validator_may_choose_another_member_for_each_run(across):
+    urgencies = Enum("Urgency", [f"DAY_{number}" for number in range(20)])
+    days = iter(urgencies)
+
+    def remind(urgency: Annotated[urgencies, AfterValidator(lambda _: next(days))]): ...
+
+    assert across(remind, remind, urgency=1)["status"] == "succeeded"
+
+
+def test_a_dataclass_may_become_a_model_with_more_fields(across):
+    def before(it: Parcel): ...
+    def after(it: create_model("Parcel", id=UUID, weight=(int, 1))): ...
+
+    assert across(before, after, it={"id": str(uuid4())})["status"] == "succeeded"
+
+
+def test_one_of_two_fields_may_get_a_class_of_its_own(across):
+    def before(it: create_model("Sync", up=Options, down=Options)): ...
+    def after(it: create_model("Sync", up=Options, down=create_model("Down", __base__=Options))): ...
+
+    assert across(before, after, it={"up": {}, "down": {}})["status"] == "succeeded"
+
+
+def test_a_default_with_aliases_is_kept_whole(across):
+    class Settings(TypedDict):
+        dry_run: Annotated[bool, Field(default=False, validation_alias="dryRun")]
+
+    def before(it: Settings = {"dry_run": True}): ...  # noqa: B006
+
+    def after(it: Settings = {"dry_run": False}):  # noqa: B006
+        return it
+
+    assert across(before, after)["result"] == {"dry_run": True}
+
+
 def test_nan_is_a_default_like_any_other_there(across):
     class Point(NamedTuple):
         x: float
@@ -463,6 +518,17 @@ def test_so_does_one_whose_arguments_are_newer_than_the_worker(serve, arguments)
 
     client = serve(new)
     job = client.call("purge", arguments).data
+    serve(old).jobs.run()
+    client.jobs.finish()
+    assert look(client, job).get("result") == "new"
+
+
+def test_and_one_whose_guard_is_looser_than_the_workers(serve):
+    old, new = App("jobs"), App("jobs")
+    old.job(name="audit", groups=["finance"])(lambda: "old")
+    new.job(name="audit", groups=["finance", "legal"])(lambda: "new")
+    client = serve(new).as_user("lee", groups=["legal"])
+    job = client.call("audit").data
     serve(old).jobs.run()
     client.jobs.finish()
     assert look(client, job).get("result") == "new"

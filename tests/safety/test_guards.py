@@ -80,7 +80,7 @@ def test_a_guard_that_a_deploy_adds_covers_jobs_that_were_already_there(serve):
     queued = before.call("export").data
 
     after = serve(payroll(groups=["finance"]))
-    after.jobs.run()
+    after.jobs.finish()
     assert after.call("get_job", id=finished["id"]).is_error
     assert "members of" in look(after.as_user("alice", groups=["finance"]), queued)["error"]
 

@@ -38,6 +38,10 @@ WIND_DOWN_SECONDS = 3.0
 SYNC_WIND_DOWN_WITH_CLEANUP_SECONDS = 20.0
 
 
+class _KeptOut(Refusal):
+    """By this worker's guards, which may be older or newer than those that let the job in."""
+
+
 class Runner(Protocol):
     def run(self, work: Work, action: Callable[[], Awaitable[T]]) -> T:
         """The result of `action()`, inside the app's lifespan, or `Overdue`."""
@@ -92,10 +96,10 @@ class Run:
             self._lease.save_arguments(payloads.store(self._record.id, text))
 
     def _check_access(self) -> None:
-        """A deploy may have tightened it since the job was submitted."""
         if self._record.owner == PUBLIC and not self._record.is_kits and has_sign_in():
-            raise Refusal("It was started without sign-in, which this server now requires.", "forbidden")
-        self._type.access.check()
+            raise _KeptOut("It was started without sign-in, which this server now requires.", "forbidden")
+        if refusal := self._type.access.refusal():
+            raise _KeptOut(str(refusal), "forbidden")
 
     def _success(self, result: File | bytes, work: Work) -> Transition:
         """A body that was told to stop, or that caught its own pause, has returned without being done."""
@@ -127,8 +131,8 @@ class Run:
                 )
             case Ask():
                 return partial(transitions.ask, questions=ending.questions, answer_within=self._config.answer_within)
-            case InvalidArguments():
-                return partial(transitions.invalid_arguments, reason=str(ending))
+            case InvalidArguments() | _KeptOut():
+                return partial(transitions.unfit_for_its_worker, reason=str(ending))
             case Retry():
                 return partial(transitions.retry, reason=str(ending), after=ending.after)
             case Exception() if aws.is_transient(ending):

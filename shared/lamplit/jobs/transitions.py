@@ -31,7 +31,7 @@ MAX_DELAY = 15 * 60
 SEND_AHEAD = 10 * 60
 MAX_BACK_OFF = 5 * 60
 CLEANUP_PERIOD = 60 * 60
-# How long a new job waits for a worker that knows its type and arguments, in case the API function was deployed first.
+# How long a new job waits for a worker that accepts it, in case the API function was deployed first.
 DEPLOY_PERIOD = 5 * 60
 DEPLOY_PAUSE = 20
 
@@ -78,7 +78,7 @@ def unknown_type(job: Record) -> Record:
     return _wait(job, DEPLOY_PAUSE, reason) if _may_be_ahead_of_its_worker(job) else fail(job, reason)
 
 
-def invalid_arguments(job: Record, reason: str) -> Record:
+def unfit_for_its_worker(job: Record, reason: str) -> Record:
     return _wait(job, DEPLOY_PAUSE, reason) if _may_be_ahead_of_its_worker(job) else refuse(job, reason)
 
 
