@@ -52,8 +52,9 @@ def run(trial: Trial) -> None:
         }
         _hand_saves_around(trial, deployment.client().using(instance=0))
         cases = list(itertools.product(endings, get_args(Pause)))
+        cases.remove(("a job that had only just been cancelled", "before a write to app.table"))  # Not promised.
         # Each time-out costs a new process, so the short form has only one.
-        for number, (name, pause) in enumerate(cases[:-1] if trial.short else cases * 8):
+        for number, (name, pause) in enumerate(cases[:-2] if trial.short else cases * 8):
             user = deployment.client().as_user(f"user-{number}").using(instance=0)
             _save_meanwhile(Case(trial, user, trial.new_gate(), pause), name, endings[name])
 

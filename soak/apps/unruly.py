@@ -16,10 +16,11 @@ from typing import Literal
 
 from lamplit import App, ToolError
 from lamplit.core.work import current_work
+from lamplit.storage import Put
 from soak.apps.notes import Note, add_notes
 from soak.gates import Gate
 
-Pause = Literal["before the save", "inside the save"]
+Pause = Literal["before the save", "inside the save", "before a write to app.table"]
 
 app: App[None] = App("unruly")
 
@@ -48,6 +49,8 @@ def _save_late(gate: Path, pause: Pause, on_arrival: Callable[[], None] = lambda
 
     if pause == "inside the save":  # By then the kit has already asked who is calling.
         Gate(gate).attempt(lambda: notes.update("note", stale_note))
+    elif pause == "before a write to app.table":  # No transaction checks a job's record here, so its lease must.
+        Gate(gate).attempt(lambda: app.table.write(Put({"pk": "late", "sk": gate.name, **stale_note().model_dump()})))
     else:
         Gate(gate).attempt(lambda: notes.replace("note", stale_note()))
 

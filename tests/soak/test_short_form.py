@@ -17,6 +17,7 @@ def test_nothing_is_lost_under_faults(scenario):
     [
         ("job-limit", "the limit is 5"),
         ("view-version", "was acknowledged, and is lost"),
+        ("lease-check", "app.table, ended as: done"),
         ("user-key", "was shown"),
         ("signature", "A forged token"),
     ],
