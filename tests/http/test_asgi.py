@@ -16,7 +16,7 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 
 from lamplit import App, ConfigurationError, File, User, current_user
-from lamplit.http import asgi
+from lamplit.http import asgi, shared_process
 from tests.local.helpers import eventually
 
 PROTOCOLS = ["2026-07-28", "2025-11-25"]
@@ -171,6 +171,7 @@ def signals(monkeypatch):
     """Those that the process would send itself, once two calls are stuck in it."""
     signals = []
     monkeypatch.setattr(signal, "raise_signal", signals.append)
+    monkeypatch.setattr(shared_process, "CLOSING_SECONDS", 86400)  # This process must not exit.
     monkeypatch.setattr(asgi, "MAX_ABANDONED", 2)
     return signals
 

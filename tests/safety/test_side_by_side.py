@@ -106,9 +106,9 @@ def test_a_request_does_not_inherit_the_caller_of_the_last_one_on_its_connection
 
 
 @contextmanager
-def in_a_process(timeout):
+def in_a_process(timeout, first=""):
     """Only a main thread gets signals."""
-    code = "import sys, uvicorn; from tests.safety.stuck_app import app\n"
+    code = f"import signal, sys, uvicorn; from tests.safety.stuck_app import app\n{first}\n"
     code += f"uvicorn.run(app.asgi(timeout={timeout}), fd=int(sys.argv[1]), log_level='warning')"
     with socket.create_server(("127.0.0.1", 0)) as listener:
         origin, fd = f"http://127.0.0.1:{listener.getsockname()[1]}", listener.fileno()
@@ -137,6 +137,15 @@ def test_a_task_of_the_lifespans_that_blocks_for_ever_stops_the_process(app, ser
     with in_a_process(timeout=0.5) as (http, server):
         assert "cut off" in text_of(http.request(**call(client, "block_the_lifespans_task"), timeout=20))
         assert server.wait(PATIENCE) == -signal.SIGTERM
+
+
+def test_a_process_that_outlives_its_own_sigterm_ends_all_the_same(app, serve):
+    client = serve(app)
+    first = "signal.signal(signal.SIGTERM, signal.SIG_IGN)\n"  # As for a container's first process.
+    first += "from lamplit.http import asgi, shared_process; asgi.MAX_ABANDONED = 1; shared_process.CLOSING_SECONDS = 0"
+    with in_a_process(0.3, first) as (http, server):
+        assert "cut off" in text_of(http.request(**call(client, "hang")))
+        assert server.wait(PATIENCE) == 1
 
 
 def test_a_background_task_that_blocks_for_a_moment_is_left_to_finish(app, serve):

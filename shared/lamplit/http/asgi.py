@@ -80,7 +80,7 @@ class AsgiApp:
                 return await refusal(scope, receive, send)
             await self._http.serve(work, call, {**scope, "lamplit.url": url}, receive, send)
         if self._threads.are_overdue(MAX_ABANDONED - len(self._supervisor.abandoned)):
-            stop_the_process("too much work that was cut off is still running")
+            stop_the_process("too much work that was cut off is still running", self._timeout)
         return None
 
 

@@ -33,7 +33,7 @@ def interrupting_overdue_calls(loop: asyncio.AbstractEventLoop, timeout: float) 
         # A signal's handler runs in the context of the code that it interrupts.
         by_the_lifespan = by_the_lifespan + _TICK_SECONDS if current_lifespan.get() else 0
         if by_the_lifespan >= timeout:
-            loop.call_soon_threadsafe(stop_the_process, "a task of the lifespan's blocked the event loop")
+            loop.call_soon_threadsafe(stop_the_process, "a task of the lifespan's blocked the event loop", timeout)
             raise Overdue
         if not (part := current_work.get()):
             return
