@@ -25,6 +25,13 @@ class Labelled(Options):
     labels: Open | None = None
 
 
+class Initialised(Options):
+    inner: Options | None = None
+
+    def __init__(self, **fields):
+        super().__init__(**fields)
+
+
 @dataclass
 class PlainOptions:
     simulate: bool = False
@@ -67,6 +74,8 @@ def test_a_call_with_an_argument_that_a_deploy_took_away_does_not_run(app, serve
         (Options, {"dry_run": True}),
         (list[Labelled], [{"labels": {"any": 1}}, {"dry_run": True}]),
         (Options | None, '{"dry_run": true}'),
+        (Initialised, {"dry_run": True}),
+        (Initialised, {"inner": {"dry_run": True}}),
         (PlainOptions, {"dry_run": True}),
         (DictOptions, {"dry_run": True}),
         (list[Options], [{"simulate": None}, {"simulate": True, "_id": None}, {"dry_run": True}]),

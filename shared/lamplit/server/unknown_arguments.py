@@ -6,13 +6,15 @@ Assistants keep a tool's schema long after a deploy, and models misspell. The SD
 import copy
 import inspect
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 from mcp.server.mcpserver.exceptions import ResourceNotFoundError
 from mcp.server.mcpserver.resources import ResourceTemplate
 from mcp.server.mcpserver.tools import Tool
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
+from pydantic_core import SchemaValidator
 
 from lamplit.core.blanks import is_blank
 from lamplit.core.refusals import Refusal
@@ -93,11 +95,25 @@ def _unknown(tool: Tool, arguments: dict[str, Any]) -> list[_Unlisted]:
     for each in unlisted:
         if each.is_harmless:  # Validation stops at a list's first bad item.
             del each.holder[each.name]
+    validator = _validator_of(tool.fn_metadata.arg_model)
     try:
-        tool.fn_metadata.arg_model.model_validate(arguments, extra="forbid")
+        validator.validate_python(arguments, extra="forbid")
     except ValidationError as error:
         dropped = {each["loc"][-1] for each in error.errors() if each["type"] in _DROPPED}
         return [each for each in unlisted if each.name in dropped]
     except Exception:  # A validator's crash. The call itself meets it next, and reports it.
         return []
     return []
+
+
+@cache
+def _validator_of(model: type[BaseModel]) -> SchemaValidator:
+    """It skips any `__init__` of a model's own, which would validate anew without `extra="forbid"`."""
+    return SchemaValidator(_without_custom_init(model.__pydantic_core_schema__), _use_prebuilt=False)
+
+
+def _without_custom_init(node: Any) -> Any:
+    if type(node) is dict:
+        copied = {key: _without_custom_init(value) for key, value in node.items()}
+        return copied | {"custom_init": False} if node.get("type") == "model" else copied
+    return type(node)(map(_without_custom_init, node)) if type(node) in (list, tuple) else node
