@@ -1,15 +1,19 @@
 """Ordinary mistakes meet a clear error, and their values stay out of the log."""
 
 import json
+import sys
+import threading
 import time
 import warnings
 from concurrent.futures import Future
+from contextvars import copy_context
 from typing import Annotated
 
 import pytest
 from botocore.exceptions import ReadTimeoutError
 from mcp import MCPError
-from mcp.server.mcpserver import Elicit, Resolve
+from mcp.server.mcpserver import Context, Elicit, Resolve
+from mcp_types import InputRequiredResult
 from pydantic import BaseModel
 
 from lamplit import App, ConfigurationError, Job, ToolError, aws
@@ -53,8 +57,14 @@ def test_it_hides_every_value_of_a_long_list(app, serve, capsys):
 
 @pytest.mark.parametrize(
     ("path", "body"),
-    [("/pay/hush", b""), ("/pay/x?card=hu%73h", b""), ("/pay/x", b'{"card": "hush"}'), ("/pay/x", b"a=1&card=hush")],
-    ids=["path", "query", "JSON", "form"],
+    [
+        ("/pay/hush", b""),
+        ("/pay/x?card=hu%73h", b""),
+        ("/pay/x", b'{"card": "hush"}'),
+        ("/pay/x", b"a=1&card=hush"),
+        ("/pay/x", b'--x\r\nContent-Disposition: form-data; name="card"\r\n\r\nhush\r\n--x--\r\n'),
+    ],
+    ids=["path", "query", "JSON", "form", "multipart form"],
 )
 def test_it_hides_what_a_custom_route_was_sent(app, serve, capsys, path, body):
     @app.custom_route("/pay/{card}", methods=["POST"])
@@ -64,6 +74,56 @@ def test_it_hides_what_a_custom_route_was_sent(app, serve, capsys, path, body):
 
     serve(app).http("POST", path, body=body)
     assert log_lines(capsys)[-1]["exception"].endswith("Refused <hidden>")
+
+
+@pytest.mark.parametrize(
+    "header",
+    [{"authorization": "Bearer hush"}, {"x-signature": "t=1,v1=hush"}, {"cookie": "a=1; session=hush"}],
+    ids=lambda header: next(iter(header)),
+)
+def test_it_hides_headers_except_those_that_only_describe_the_request(serve, capsys, header):
+    app = App("keyed", public=True)
+
+    @app.tool()
+    @app.custom_route("/pay", methods=["POST"])
+    async def look_up(request=None):
+        raise LookupError("No hush for look_up in application/json")
+
+    client = serve(app)
+    for event in (client.event("POST", "/pay"), client.request_event("tools/call", {"name": "look_up"})):
+        client.invoke(event | {"headers": event["headers"] | header})
+        assert log_lines(capsys)[-1]["exception"].endswith("No <hidden> for look_up in application/json")
+
+
+@pytest.mark.parametrize(
+    ("method", "params"), [("prompts/get", {"name": "pay"}), ("resources/read", {"uri": "pay://1"})]
+)
+def test_it_hides_what_a_prompt_or_a_resource_kept_from_an_earlier_round(app, serve, capsys, method, params):
+    @app.prompt()
+    @app.resource("pay://{bill}")
+    def pay(ctx: Context, bill: int = 1):
+        return int(ctx.request_state) if ctx.request_state else InputRequiredResult(request_state="hush")
+
+    client = serve(app)
+    client.send(method, params | {"requestState": client.send(method, params).json()["result"]["requestState"]})
+    assert log_lines(capsys)[-1]["exception"].endswith("'<hidden>'")
+
+
+def test_a_crash_in_a_thread_of_the_apps_own_is_logged_without_its_message(app, serve, capsys, monkeypatch):
+    monkeypatch.setattr(threading, "excepthook", threading.__excepthook__)  # As outside pytest.
+
+    @app.tool()
+    def pay(card: str) -> None:
+        for action in (lambda: int(card), sys.exit):
+            thread = threading.Thread(target=copy_context().run, args=[action])
+            thread.start()
+            thread.join()
+
+    serve(app).call("pay", card="hush")
+    logged = "".join(capsys.readouterr())
+    assert "int(card)" in logged
+    assert "hush" not in logged
+    assert "SystemExit" not in logged
 
 
 def test_it_hides_the_answer_to_an_earlier_round_of_questions(app, serve, capsys):

@@ -16,7 +16,7 @@ from lamplit.auth.errors import CannotVerify, TokenRefused
 from lamplit.auth.metadata import metadata_routes, resource_metadata_url
 from lamplit.core.caller import Caller
 from lamplit.core.errors import ConfigurationError
-from lamplit.core.work import Work, current_work
+from lamplit.core.work import current_work
 from lamplit.telemetry.calls import current_call
 
 
@@ -56,7 +56,7 @@ class SignIn:
         async def protected(scope: Scope, receive: Receive, send: Send) -> None:
             work = current_work.get()
             assert work, "Every request is a piece of work."
-            admitted = await self._admit(scope, work)
+            admitted = await self._admit(scope)
             if isinstance(admitted, Response):
                 await admitted(scope, receive, send)
             else:
@@ -88,13 +88,12 @@ class SignIn:
         description = f"The token lacks the scope: {missing}"
         return self._challenge(scope, 403, "insufficient_scope", description, [*kept, *needed])
 
-    async def _admit(self, scope: Scope, work: Work) -> Caller | Response:
+    async def _admit(self, scope: Scope) -> Caller | Response:
         """The caller, or the refusal."""
         scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             return self._challenge(scope, 401, None, "Sign in to use this server.")
         token, url = token.strip(), scope["lamplit.url"]
-        work.hidden_from_logs.append(token)
         try:
             # Verifying can mean fetching keys, which must not hold up an ASGI server's other requests.
             verified = self._tokens.recall(token, url) or await anyio.to_thread.run_sync(

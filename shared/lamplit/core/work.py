@@ -11,7 +11,7 @@ import itertools
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -52,7 +52,9 @@ class Work:
         """Its time ran out, and it was told to stop. It may go on for its grace."""
         self.on_shortened: Callable[[], None] | None = None
         self.hidden_from_logs: list[object] = []
-        """The caller's token and arguments, which a traceback may quote."""
+        """The caller's arguments and answers, which a traceback may quote."""
+        self.headers: Iterable[Sequence[bytes]] = ()
+        """The request's, for the same reason. They hold its token, or a webhook's signature."""
         self.recently_read: deque[object] = deque(maxlen=_RECENT_VALUES)
         """Stored values, for the same reason."""
         self.last_listed: dict[int, object] = {}

@@ -29,6 +29,7 @@ class HttpApp:
     async def serve(self, work: Work, call: Call, scope: Scope, receive: Receive, send: Send) -> None:
         """The front has entered `work`, and logs `call` afterwards."""
         call.status = 200  # That of a preflight, which CORS answers by itself.
+        work.headers = scope["headers"]
         await _with_cors(partial(self._answer, work, call), scope)(scope, receive, send)
 
     async def fail(self, call: Call, error: ToolError, scope: Scope, receive: Receive, send: Send) -> None:

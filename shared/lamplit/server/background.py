@@ -1,6 +1,7 @@
 """Keeps track of what calls leave running on the event loop's threads and in its tasks."""
 
 import asyncio
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import Context
@@ -35,6 +36,8 @@ class Threads(ThreadPoolExecutor):
         loop.set_default_executor(self)
         if loop.get_exception_handler() is None:
             loop.set_exception_handler(_log_background_failure)
+        if threading.excepthook is threading.__excepthook__:
+            threading.excepthook = _log_thread_failure
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         if (work := current_work.get()) is None:
@@ -53,3 +56,8 @@ def _log_background_failure(loop: asyncio.AbstractEventLoop, context: dict[str, 
         report_without_message("background task failed", error)
     else:
         loop.default_exception_handler(context)
+
+
+def _log_thread_failure(failure: threading.ExceptHookArgs) -> None:
+    if failure.exc_value and not isinstance(failure.exc_value, SystemExit):
+        report_without_message("background thread failed", failure.exc_value)

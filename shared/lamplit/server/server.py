@@ -206,6 +206,7 @@ class Server(SdkServer[LifespanResultT]):
     async def read_resource(
         self, uri: AnyUrl | str, context: Context[LifespanResultT, Any] | None = None
     ) -> Iterable[ReadResourceContents] | InputRequiredResult:
+        _hide_earlier_answers(context)
         if "?" in str(uri) and all(str(uri) != each.uri for each in self.resource_manager.list_resources()):
             refuse_unknown_query(str(uri), self.resource_manager.list_templates())
         try:
@@ -216,6 +217,7 @@ class Server(SdkServer[LifespanResultT]):
     async def get_prompt(
         self, name: str, arguments: dict[str, Any] | None = None, context: Context[LifespanResultT, Any] | None = None
     ) -> GetPromptResult | InputRequiredResult:
+        _hide_earlier_answers(context)
         try:
             return await super().get_prompt(name, arguments, context)
         except ValueError as error:
@@ -244,6 +246,11 @@ def declaring(declare: Callable[[Callable[..., Any]], object]) -> Callable[[F], 
         return fn
 
     return decorator
+
+
+def _hide_earlier_answers(context: Context[Any, Any] | None) -> None:
+    if context and context.request_state and (work := current_work.get()):
+        work.hidden_from_logs.append(context.request_state)
 
 
 def _guarded_completion(complete: Callable[..., Any], check: Callable[[Reference, str], None]) -> Callable[..., Any]:

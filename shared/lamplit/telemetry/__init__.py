@@ -14,8 +14,8 @@ from typing import Any
 from pydantic_core import PydanticSerializationError, to_json
 
 from lamplit.core.settings import settings
-from lamplit.core.work import current_work
-from lamplit.telemetry.tracebacks import traceback_without
+from lamplit.core.work import Work, current_work
+from lamplit.telemetry.tracebacks import in_headers, traceback_without
 
 NAMESPACE = "Lamplit"
 
@@ -35,8 +35,7 @@ def report(
     line = {"level": level, "timestamp": timestamp, "service": settings().service, "message": message}
     line |= {name: value for name, value in fields.items() if value is not None}
     if error is not None:
-        work = current_work.get()
-        private = [*work.hidden_from_logs, *work.recently_read.copy(), *work.last_listed.values()] if work else None
+        private = _private_to(work) if (work := current_work.get()) else None
         line |= {"exception_name": type(error).__name__, "exception": traceback_without(private, error)}
     if metrics:
         line |= _embedded(metrics)
@@ -59,6 +58,10 @@ def quieten_libraries() -> None:
             library.setLevel(logging.WARNING)
     # These quote a result's values. The filter goes last, so that the app's own come first.
     warnings.filterwarnings("ignore", "Pydantic serializer warnings", UserWarning, append=True)
+
+
+def _private_to(work: Work) -> list[object]:
+    return [*work.hidden_from_logs, *in_headers(work.headers), *work.recently_read.copy(), *work.last_listed.values()]
 
 
 def _as_json(line: dict[str, Any]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, quote, quote_plus
@@ -26,6 +26,9 @@ _PYDANTIC_INPUT = re.compile(r"(?<=input_value=).*?(?=, input_type=\w+\]$|\Z)", 
 _QUOTED = re.compile(rf"""(?<!\w)(['"])(.{{{_SHORTEST},}}?)\1(?!\w)""")
 _PART_OF_A_CREDENTIAL = re.compile(rf"[\w+/=~-]{{{_DISTINCTIVE},}}")
 _FRAME = re.compile(r'[ |]*File "')
+# These hold nothing of the caller's, and their values are words that a traceback needs, such as the tool's name.
+_DESCRIBES_THE_REQUEST = re.compile(rb"accept.*|content-(type|length)|host|mcp-(method|name)|x-forwarded-(port|proto)")
+_PART_OF_A_HEADER = re.compile(r'[^\s,;="]+')
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +53,14 @@ def traceback_without(private: object, error: BaseException) -> str:
 def credential(value: str) -> list[str]:
     """The forms in which an error may quote a key or a token: whole, in a URL, or one line or field of it."""
     return [value, *_in_a_url(value), *_PART_OF_A_CREDENTIAL.findall(value)]
+
+
+def in_headers(headers: Iterable[Sequence[bytes]]) -> Iterator[str]:
+    """Each value, whole and in parts, as in `Bearer TOKEN` or `t=1,v1=SIGNATURE`."""
+    for name, value in headers:
+        if not _DESCRIBES_THE_REQUEST.fullmatch(name):
+            text = value.decode("latin-1")
+            yield from (text, *_PART_OF_A_HEADER.findall(text))
 
 
 def _in_a_url(value: str) -> list[str]:
@@ -93,7 +104,7 @@ def _spellings(value: object) -> Iterator[str]:
                 parsed = from_json(value)
             except ValueError:
                 text = value.decode(errors="replace")
-                parsed = [text, *(field for _, field in parse_qsl(text))]
+                parsed = [text, *text.splitlines(), *(field for _, field in parse_qsl(text))]
             yield from _spellings(parsed)
         case Mapping():
             yield from _spellings([*value, *value.values()])
