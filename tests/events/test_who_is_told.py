@@ -97,6 +97,24 @@ def test_a_validator_that_cannot_take_its_own_result_changes_nobodys_events(serv
     assert (numbers(to_one), numbers(to_all)) == ([1], [1, 2])
 
 
+@pytest.mark.parametrize(
+    ("annotation", "first", "second", "asked"),
+    [
+        (Annotated[int, AfterValidator(lambda euros: euros * 100)], 12, 1200, 1200),
+        (Annotated[str, AfterValidator(lambda id: f"ord_{id}")], "a", "b", "ord_a"),
+        (Annotated[bool, BeforeValidator(lambda answer: answer == "yes")], "yes", "no", True),
+        (Annotated[str, AfterValidator(lambda name: name.lower())], "Ana", "Ben", "ANA"),
+    ],
+    ids=["number", "text", "flag", "tidied"],
+)
+def test_a_filter_is_tidied_by_a_validator_and_not_converted_twice(serve, subscribe, annotation, first, second, asked):
+    client = orders(serve, "detail", annotation)
+    subscriber = subscribe(client, "placed", detail=asked)
+    client.call("place", number="1", it=str(first)), client.call("place", number="2", it=str(second))
+    client.jobs.finish()
+    assert numbers(subscriber) == [1]
+
+
 def test_a_filter_matches_a_field_as_the_model_sends_it_and_as_it_holds_it(serve, subscribe):
     class Order(BaseModel):
         id: str
@@ -214,7 +232,7 @@ def test_a_deploy_that_tightens_an_event_applies_to_subscriptions_that_exist(ser
 
 
 def test_a_worker_with_older_and_looser_guards_tells_only_those_whom_an_event_was_for(serve, ana, subscribe):
-    older = serve(make_app(approvers=()), instances=1)
+    older = serve(make_app(approvers=None), instances=1)
     clerk, approver = (
         subscribe(older.as_user(name, groups=[name], claims={"org_id": "acme"}), "flagged")
         for name in ("clerks", "approvers")

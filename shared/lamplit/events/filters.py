@@ -46,10 +46,27 @@ class Filters:
             asked = self._model.model_validate(arguments)
         except ValidationError as error:
             raise errors.invalid(f"Invalid arguments: {complaints(error)}") from None
-        wanted = asked.model_dump(mode="json", by_alias=True, exclude_none=True)
+        wanted = _as_json(asked)
         if (path := first_withheld(asked, wanted)) is not None:
             raise errors.invalid(f"Invalid arguments: {dotted(path)} is secret or excluded, so it cannot be compared.")
+        for name in self._names:
+            names = _names_of(name, field := self._fields[name])
+            given = next((arguments[each] for each in names if each in arguments), None)
+            if given is not None and self._is_converted_already(given, wanted, names[0], field.annotation):
+                wanted[names[0]] = given
         return wanted
+
+    def _is_converted_already(self, given: object, validated: Json, name: str, annotation: Any) -> bool:
+        """A validator that tidies leaves its own result alone, unlike one that turns euros into cents.
+
+        A flag has nothing to tidy.
+        """
+        with suppress(Exception):  # The app's validators may raise anything.
+            if isinstance(_bare(annotation).validate_python(given), bool):
+                return True
+            once = {name: validated[name]}
+            return _as_json(self._model.model_validate(once)) != once
+        return False
 
     def knows(self, values: Json) -> bool:
         return values.keys() <= {each for name in self._names for each in _names_of(name, self._fields[name])}
@@ -69,6 +86,10 @@ class Filters:
                 found = next((values[each] for each in (asked_as, *names) if each in values), None)
                 return _is_the_same(found, wanted, field.annotation)
         return False
+
+
+def _as_json(filters: BaseModel) -> Json:
+    return filters.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
 def _names_of(name: str, field: FieldInfo) -> list[str]:
