@@ -4,9 +4,11 @@ import json
 import random
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated
 
 import httpx2
 import pytest
+from mcp.server.mcpserver import Resolve
 from starlette.responses import HTMLResponse, JSONResponse
 
 from lamplit import App, Job, aws, clock
@@ -183,16 +185,22 @@ def test_a_job_renews_tries_again_after_an_outage_and_fails_clearly_without_a_co
     assert "Call connect_crm" in job["error"]
 
 
-@pytest.mark.parametrize(
-    ("account", "status", "deleted_in"), [(None, "succeeded", ["alice"]), ("live", "failed", [])], ids=["same", "other"]
-)
-def test_a_job_keeps_to_the_account_that_it_began_with(alice, serve, crm, account, status, deleted_in):
-    app, deleted = App("Sales desk"), []
-    urls = {"authorize_url": crm.authorize_url, "token_url": crm.token_url}
+def app_with_whoami(crm):
+    app, urls = App("Sales desk"), {"authorize_url": crm.authorize_url, "token_url": crm.token_url}
     connection = app.connection("crm", **urls, client_id="desk", client_auth="none")
+    return app, connection, lambda: httpx2.get(f"{crm.url}/me", auth=connection.auth).text
 
-    def whoami():
-        return httpx2.get(f"{crm.url}/me", auth=connection.auth).text
+
+def switch_account(client):
+    client.call("disconnect_crm")
+    client.connect("crm", account="live")
+
+
+@pytest.mark.parametrize(
+    ("switches", "status", "deleted_in"), [(False, "succeeded", ["alice"]), (True, "failed", [])], ids=["same", "other"]
+)
+def test_a_job_keeps_to_the_account_that_it_began_with(alice, serve, crm, switches, status, deleted_in):
+    (app, _, whoami), deleted = app_with_whoami(crm), []
 
     @app.job(cleanup=lambda _: deleted.append(whoami()))
     def purge(job: Job) -> None:
@@ -203,15 +211,69 @@ def test_a_job_keeps_to_the_account_that_it_began_with(alice, serve, crm, accoun
     client = serve(app, instances=1)
     job = client.call("purge").data
     client.jobs.run()
-    if account:
-        client.call("disconnect_crm")
-        client.connect("crm", account=account)
+    if switches:
+        switch_account(client)
     client.advance(HOUR)  # The token is renewed, which makes no new grant.
     client.jobs.finish()
 
     job = client.call("get_job", id=job["id"]).structured_content
     assert (job["status"], deleted) == (status, deleted_in)
-    assert not account or "may be another account" in job["error"]
+    assert not switches or "may be another account" in job["error"]
+
+
+@pytest.mark.parametrize("start", ["from_a_tool", "from_a_job", "checked_purge"])
+def test_so_does_a_job_that_was_submitted_for_that_account(alice, serve, crm, start):
+    (app, connection, whoami), deleted = app_with_whoami(crm), []
+
+    @app.job()
+    def purge(job: Job) -> None:
+        if job.checkpoint is None:
+            job.continue_later(60, "its turn")
+        deleted.append(whoami())
+
+    @app.job()
+    def checked_purge(job: Job, connected: Annotated[None, Resolve(connection.require)]) -> None:
+        purge(job)
+
+    async def list_and_submit() -> None:
+        whoami()
+        await app.call_tool("purge", {})
+        with app.acting_for("bob"):
+            await app.call_tool("purge", {})
+
+    app.add_tool(list_and_submit, name="from_a_tool")
+    app.job(name="from_a_job")(list_and_submit)
+    client = serve(app, instances=1)
+    client.as_user("bob").connect("crm", account="bob")
+    client.call(start)
+    client.jobs.run()
+    switch_account(client)
+    client.jobs.finish()
+
+    assert deleted == ([] if start == "checked_purge" else ["bob"])
+    assert "may be another account" in client.call("list_jobs").text
+
+
+def test_so_does_the_cleanup_of_what_a_job_began_as_it_was_cancelled(alice, serve, crm):
+    (app, _, whoami), tried, stopped_in = app_with_whoami(crm), [], []
+
+    def stop(export):
+        tried.append(export)
+        if len(tried) == 1:
+            switch_account(client)
+        stopped_in.append(whoami())
+
+    @app.job(cleanup=stop)
+    def export(job: Job) -> None:
+        account = whoami()
+        app.jobs.cancel(job.id)
+        job.save(f"an export of {account}")
+
+    client = serve(app, instances=2)
+    client.call("export")
+    client.jobs.finish()
+
+    assert (set(tried), stopped_in) == ({"an export of alice"}, [])
 
 
 def test_a_deploy_that_needs_another_scope_or_host_asks_again(alice, serve, crm):

@@ -9,6 +9,7 @@ from lamplit.aws.encryption import Cipher
 from lamplit.aws.secrets import Secrets
 from lamplit.connections.access import Access
 from lamplit.connections.errors import NotConnected, Reconnected
+from lamplit.connections.grant import Grant
 from lamplit.connections.provider import Provider
 from lamplit.connections.store import Store
 from lamplit.core.acting import acts_for_another_user
@@ -39,11 +40,9 @@ class Connection:
         """
         from lamplit.connections.cookies import tie_cookies_to
 
-        grant, work = self._access().working_grant(rejected), current_work.get()
+        grant = self._access().working_grant(rejected)
         require_user()  # Again, because a renewal can outlast the call.
-        # A job may act for any number of other users, and its record has no room for all their grants.
-        if work and not acts_for_another_user() and not work.whole.keeps_to(self.provider.name, grant.id):
-            raise Reconnected(self.provider)
+        self._keep_to(grant)
         tie_cookies_to(grant.tokens.access)
         return grant.tokens.access
 
@@ -57,7 +56,7 @@ class Connection:
     def require(self) -> None:
         """For `Resolve(crm.require)`, which asks the caller to connect before a tool runs or a job is queued."""
         try:
-            self._access().working_grant(None, will_be_sent=False)
+            self._keep_to(self._access().working_grant(None, will_be_sent=False))
         except NotConnected:
             raise NotConnected(self.provider, was_required=True) from None
 
@@ -80,6 +79,12 @@ class Connection:
         from lamplit.connections.oauth import OAuth
 
         return OAuth(self.provider, Secrets(), is_declared=True)
+
+    def _keep_to(self, grant: Grant) -> None:
+        """A job may act for any number of other users, and its record has no room for all their grants."""
+        work = current_work.get()
+        if work and not acts_for_another_user() and not work.whole.keeps_to(self.provider.name, grant.id):
+            raise Reconnected(self.provider)
 
     def _access(self) -> Access:
         return Access(self.provider, self.store.grant(require_user().key), self.oauth)

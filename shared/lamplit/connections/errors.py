@@ -34,7 +34,7 @@ class Reconnected(Refusal):
 
     def __init__(self, provider: Provider) -> None:
         super().__init__(
-            f"The user connected {provider.title} anew after this began to use it, and that may be another account. "
+            f"The user connected {provider.title} anew since this was begun, and that may be another account. "
             f"{CHECK_FIRST}",
             "reconnected",
         )

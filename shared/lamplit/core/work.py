@@ -73,7 +73,7 @@ class Work:
         self.fence: Fence | None = None
         """For a job, which can be ended from elsewhere."""
         self.grants: dict[str, str] = {}
-        """For each connection, the id of the caller's grant that it has used, also in a job's earlier runs."""
+        """For each connection, the id of the caller's grant that it used, or a job's submitter or earlier runs did."""
         self._acts_for = ("", "")
         """In part of a job that acts for a user or a team: which of the two, and who."""
         self._listings: dict[str, tuple[str, str]] = {}

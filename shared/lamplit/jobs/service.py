@@ -6,10 +6,11 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from lamplit import clock
+from lamplit.core.acting import acts_for_another_user
 from lamplit.core.caller import current_caller, current_user, require_user
 from lamplit.core.refusals import Refusal, WorkEnded
 from lamplit.core.sharing import owner_for
-from lamplit.core.work import outside_work
+from lamplit.core.work import current_work, outside_work
 from lamplit.files import File
 from lamplit.files.links import Linkable
 from lamplit.jobs import downloads, payloads, questions, queue, signals, transitions
@@ -154,7 +155,7 @@ class Jobs:
             raise
 
     def _new(self, job_type: JobType, arguments: bytes) -> Record:
-        caller, job_id, now = current_caller(), new_id(), clock.now()
+        caller, work, job_id, now = current_caller(), current_work.get(), new_id(), clock.now()
         verified_at = caller.verified_at if caller.user else None
         rights_end = (verified_at or now) + MAX_LIFETIME
         if rights_end <= now:
@@ -177,6 +178,7 @@ class Jobs:
             scopes=tuple(job_type.access.scopes),
             groups=tuple(job_type.access.groups),
             teams=self._teams(self._team_claims),
+            grants=dict(work.grants) if work and not acts_for_another_user() else {},
             has_cleanup=job_type.cleanup is not None,
             # Once it is cancelled, its slot is free while the worker still waits for its last checkpoint.
             tenant=caller.owner if job_type.cleanup else None,

@@ -137,7 +137,7 @@ def clean_up_later(job: Record, run: Record, checkpoint: Payload) -> Record:
     """For a checkpoint that `run` made after its job had ended, and could not clean up at once."""
     if not job.finished or job.state is State.SUCCEEDED:
         return job
-    return _cleanup_turn(replace(job, checkpoint=checkpoint, user=run.user, gave_up_cleanup=False))
+    return _cleanup_turn(replace(job, checkpoint=checkpoint, user=run.user, grants=run.grants, gave_up_cleanup=False))
 
 
 # What the user does.

@@ -1,6 +1,7 @@
 """What the worker does with each message."""
 
 import secrets
+from dataclasses import replace
 from functools import partial
 
 from pydantic import ValidationError
@@ -67,9 +68,10 @@ class Worker:
 
         # If the job ended before the run could save, only this worker knows of the outside work that it started.
         ended_badly = lease.record.finished and lease.record.state is not State.SUCCEEDED
-        unsaved = lease.unwritten.get("checkpoint") if ended_badly else None
-        if unsaved and clean_up(job, unsaved, job_type, self._runner, MAX_SECONDS) is not Cleanup.DONE:
-            self._store.change(lease.record, partial(transitions.clean_up_later, run=job, checkpoint=unsaved))
+        if ended_badly and (unsaved := lease.unwritten.get("checkpoint")):
+            job = replace(job, grants=lease.unwritten.get("grants", lease.record.grants))
+            if clean_up(job, unsaved, job_type, self._runner, MAX_SECONDS) is not Cleanup.DONE:
+                self._store.change(lease.record, partial(transitions.clean_up_later, run=job, checkpoint=unsaved))
 
     def _clean_up(self, job: Record, seconds: float) -> None:
         """One that is worth another try is left as it is, and the sweep sends its message again."""
