@@ -744,3 +744,45 @@ def test_the_choice_null_is_text(across):
         return repr(missing_as)
 
     assert across(export, export, missing_as="null")["result"] == "'null'"
+
+
+@pytest.mark.parametrize("sent", [{}, {"size": 1}], ids=["by default", "sent"])
+def test_a_changed_default_spares_a_job_whose_other_fields_differ_each_time(across, sent):
+    def version(size):
+        unique = Annotated[str, AfterValidator(lambda name: f"{name}-{uuid4()}")]
+        export = dataclasses.make_dataclass("Export", [("name", unique), ("size", int, size)])
+
+        def purge(it: export):
+            return it.size
+
+        return purge
+
+    assert across(version(1), version(2), it={"name": "report"} | sent).get("result") == 1
+
+
+def test_a_new_field_may_have_the_name_of_one_in_another_model(across):
+    def version(**added):
+        item = create_model("Item", **added)
+        order = create_model("Order", status=Enum("Paid", {"YES": "yes"}), items=list[item])
+
+        def purge(it: order): ...
+
+        return purge
+
+    packed = Enum("Packed", {"NO": "no"})
+    job = across(version(), version(status=(packed, packed.NO)), it={"status": "yes", "items": [{}]})
+    assert job["status"] == "succeeded"
+
+
+def test_a_job_fails_if_only_some_of_its_objects_get_another_class(across):
+    def version(**added):
+        deposit = create_model("Deposit", cents=int, **added)
+        withdrawal = create_model("Withdrawal", cents=int, note=(str | None, None))
+
+        def purge(entries: list[deposit | withdrawal]): ...
+
+        return purge
+
+    entries = [{"cents": 1}, {"cents": 2, "note": "rent"}, {"cents": 3, "note": None}]
+    job = across(version(), version(note=(str, "")), entries=entries)
+    assert job.get("error") == "These arguments are no longer valid: entries."

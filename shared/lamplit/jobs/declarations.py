@@ -26,6 +26,7 @@ class Declaration:
         """The names of those that each field declares. The argument itself is the field ""."""
         self.terms: list[Term] = []
         """A model says which of its fields were sent, so its own are here only if its JSON is hard to find."""
+        self.init_vars: set[str] = set()
         self.outline: list[object] = []
         """All that it declares, but for the code of validators."""
         self._definitions = definitions
@@ -53,7 +54,9 @@ class Declaration:
                 sources = [(position, name)] if schema["type"] == "named-tuple" else keys
                 self.terms += [Term(name, source, _default_of(field["schema"])) for source in sources]
             is_found = all(isinstance(key, str) for key in keys) if is_a_models else keys == [name]
-            self._read(field, name, is_hidden or not is_found or field.get("init_only", False))
+            if is_init_var := field.get("init_only", False):
+                self.init_vars.add(name)
+            self._read(field, name, is_hidden or not is_found or is_init_var)
 
 
 def declarations_of(arguments: type[BaseModel]) -> dict[str, Declaration]:

@@ -1,31 +1,24 @@
 """Whether an argument's JSON still validates to what it did when its job was submitted, whatever its shape.
 
-If a deploy has changed its type, its objects must keep their classes. If it has changed how a field gets its value, the
-whole argument must come out the same. Otherwise nothing is compared, as a validator may give another value each time.
+If a deploy has changed its type, its objects must keep their classes. If it has changed how a field gets its value,
+that field must come out the same. Nothing else is compared, as a validator may give another value each time.
 """
 
-import dataclasses
-import hashlib
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Set
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from enum import Enum
 from functools import cached_property
 from typing import Any
 
-from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
-
-from lamplit.jobs.argument_objects import PLAIN, is_named_tuple
+from lamplit.jobs.argument_objects import PLAIN
 from lamplit.jobs.declarations import Declaration
-from lamplit.storage.round_trip import parts_of
-
-_COLLECTIONS = (list, tuple, set, frozenset, deque)
+from lamplit.jobs.fingerprint import COLLECTIONS, Fingerprint, named_parts
 
 
 class Meaning:
     def __init__(self, declared: Declaration) -> None:
         self._declared = declared
-        self._terms = [(term.field, _digest([term.source, term.default])) for term in declared.terms]
+        self._terms = [(term.field, Fingerprint([term.source, term.default]).whole) for term in declared.terms]
 
     def note(self, value: Any) -> dict[str, Any]:
         """What is stored with the job. It is empty for plain JSON."""
@@ -34,86 +27,62 @@ class Meaning:
             declared = {field: sorted(self._declared.classes[field]) for field in classes}
             note |= {"outline": self._outline, "classes": classes, "declared": declared}
         if self._terms:
-            note |= {"fields": list(self._declared.classes), "terms": self._terms, "digest": _digest(value)}
+            found, kept = Fingerprint(value), {field for field, _ in self._terms} - self._declared.init_vars
+            note |= {"fields": list(self._declared.classes), "terms": self._terms, "digest": found.whole}
+            note["digests"] = {field: digest for field in kept if (digest := found.of(field))}
         return note
 
     def changed_fields(self, note: dict[str, Any], value: Any) -> Iterator[str]:
         """The argument itself is the field ""."""
         if "classes" in note and note["outline"] != self._outline:
-            for field, now in self._classes_in(value).items():
-                then = note["classes"].get(field, now)
-                renamed = self._declared.classes[field].symmetric_difference(note["declared"].get(field, ()))
-                if len(then) != len(now) or not renamed >= {*then} ^ {*now}:
+            yield from self._with_other_classes(note, value)
+        if "terms" in note:
+            yield from self._with_other_values(note, value)
+
+    def _with_other_classes(self, note: dict[str, Any], value: Any) -> Iterator[str]:
+        """A class that only gains objects is that of a new field. One that takes another's must be its new name."""
+        for field, now in self._classes_in(value).items():
+            then = Counter(note["classes"].get(field, {}))
+            if (lost := then - now) and (gained := now - then):
+                declared, declared_then = self._declared.classes[field], set(note["declared"][field])
+                new_names = gained.keys() & (declared - declared_then)
+                if lost.keys() - (declared_then - declared) or len(new_names) != len(lost):
                     yield field
-        terms = note.get("terms", ())
-        if gone := Counter(term for _, term in terms) - Counter(term for _, term in self._terms):
-            added = self._declared.classes.keys() - note["fields"]
-            if _digest(value, added) != note["digest"]:
-                yield from (field for field, term in terms if term in gone)
+
+    def _with_other_values(self, note: dict[str, Any], value: Any) -> Iterator[str]:
+        if gone := Counter(term for _, term in note["terms"]) - Counter(term for _, term in self._terms):
+            found = Fingerprint(value, without=self._declared.classes.keys() - note["fields"])
+            for field in {field for field, term in note["terms"] if term in gone}:
+                # One that the argument does not keep, such as an `InitVar`, may have gone into any other.
+                now = found.of(field) if field in note["digests"] else found.whole
+                if now != note["digests"].get(field, note["digest"]):
+                    yield field
 
     @cached_property
     def _outline(self) -> str:
-        return _digest([(part, self._classes_in(part)) for part in self._declared.outline])
+        return Fingerprint([(part, self._classes_in(part)) for part in self._declared.outline]).whole
 
-    def _classes_in(self, argument: Any) -> dict[str, list[str]]:
-        """By the name of the field that holds them. JSON names no class, nor the enum member behind a number."""
-        found, seen, left = defaultdict[str, set[str]](set), set[tuple[str, int]](), [("", argument)]
+    def _classes_in(self, argument: Any) -> dict[str, Counter[str]]:
+        """Counted by the name of the field that holds them. JSON names no class, nor the member behind a number."""
+        found, seen, left = defaultdict[str, Counter[str]](Counter), set[tuple[str, int]](), [("", argument)]
         while left:
             field, value = left.pop()
-            if (field, id(value)) in seen:
-                continue
-            seen.add((field, id(value)))
-            if (parts := _named_parts(value)) is not None:
-                if not isinstance(value, dict):
-                    found[field].add(type(value).__name__)
-                names = self._declared.classes  # Any other key is data.
-                left += [(key if key in names else field, it) for key, it in parts.items() if type(it) not in PLAIN]
-                left += [(field, key) for key in parts if type(key) not in PLAIN]
-            elif isinstance(value, _COLLECTIONS):
-                left += [(field, it) for it in value if type(it) not in PLAIN]
-            elif isinstance(value, Enum):
-                is_text = isinstance(value.value, str)
-                found[field].add(type(value).__name__ if is_text else f"{value.name}={_digest(value.value)}")
-        return {field: sorted(names) for field, names in found.items()}
+            if isinstance(value, Enum):
+                found[field][_name_of(value)] += 1
+            elif (field, id(value)) not in seen:
+                seen.add((field, id(value)))
+                if (parts := named_parts(value)) is not None:
+                    if not isinstance(value, dict):
+                        found[field][type(value).__name__] += 1
+                    names = self._declared.classes  # Any other key is data.
+                    left += [(key if key in names else field, it) for key, it in parts.items() if type(it) not in PLAIN]
+                    left += [(field, key) for key in parts if type(key) not in PLAIN]
+                elif isinstance(value, COLLECTIONS):
+                    left += [(field, it) for it in value if type(it) not in PLAIN]
+        return dict(found)
 
 
-def _named_parts(value: Any) -> dict[Any, Any] | None:
-    if isinstance(value, dict):
-        return value
-    if isinstance(value, _COLLECTIONS):
-        return value._asdict() if is_named_tuple(value) else None  # type: ignore[union-attr]
-    if isinstance(value, BaseModel):
-        return parts_of(value)
-    if dataclasses.is_dataclass(type(value)):  # With what it has made of its `InitVar`s.
-        return (parts_of(value) or {}) | getattr(value, "__dict__", {})
-    return None
-
-
-def _digest(value: Any, without: Set[str] = frozenset()) -> str:
-    return hashlib.sha256(_as_text(value, without, ()).encode()).hexdigest()[:12]
-
-
-def _as_text(value: Any, without: Set[str], around: tuple[int, ...]) -> str:
-    """The same in every process. Secrets are masked, so that a default one can be rotated."""
-    if type(value) in PLAIN:
-        return repr(value)
-    if id(value) in around or isinstance(value, Iterator):
-        return "..."
-    if isinstance(value, type):
-        return value.__name__
-    around = (*around, id(value))
-    if (parts := _named_parts(value)) is not None:
-        is_ordered = is_named_tuple(value)
-        texts = [
-            f"{position if is_ordered else ''}{_as_text(key, without, around)}:{_as_text(it, without, around)}"
-            for position, (key, it) in enumerate(parts.items())
-            if key not in without
-        ]
-        return f"{{{','.join(sorted(texts))}}}"
-    if isinstance(value, _COLLECTIONS):
-        texts = [_as_text(it, without, around) for it in value]
-        return f"[{','.join(sorted(texts) if isinstance(value, Set) else texts)}]"
-    try:
-        return repr(to_jsonable_python(value))
-    except (ValueError, TypeError):
-        return "..."
+def _name_of(member: Enum) -> str:
+    if isinstance(value := member.value, str):
+        return type(member).__name__
+    return f"{member.name}={value if type(value) in PLAIN else Fingerprint(value).whole}"
