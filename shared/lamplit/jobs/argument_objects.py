@@ -51,7 +51,7 @@ class ArgumentObject(NamedTuple):
         if isinstance(self.value, BaseModel):
             return [name for name in type(self.value).model_fields if name not in self.keys]
         if dataclasses.is_dataclass(self.value):
-            return [field.name for field in dataclasses.fields(self.value) if field.name not in self.keys]
+            return [name for name in parts_of(self.value) or () if name not in self.keys]
         if is_named_tuple(self.value):
             return [name for name in self.value._fields if name not in self.keys]
         return [key for key in self.value if key not in self.keys] if isinstance(self.value, dict) else []
@@ -159,9 +159,8 @@ def _is_set(value: Any, name: str) -> bool:
 def what_was_set(value: Any) -> object:
     """A dataclass does not know which fields are unset, so those that a factory may have made are left out."""
     if dataclasses.is_dataclass(value):
-        return [
-            getattr(value, it.name) for it in dataclasses.fields(value) if it.default_factory is dataclasses.MISSING
-        ]
+        fields = dataclasses.fields(value)
+        return [getattr(value, it.name, None) for it in fields if it.default_factory is dataclasses.MISSING]
     with suppress(TypeError):  # A set of models cannot be dumped as a set of dicts.
         return value.model_dump(exclude_unset=True, warnings=False)
     return value.model_dump_json(exclude_unset=True, warnings=False)
