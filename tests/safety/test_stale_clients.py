@@ -123,6 +123,16 @@ def test_an_old_name_that_the_code_still_reads_is_taken(app, serve):
     assert serve(app).call("purge", folder="tmp", options={"dry_run": True}).text == "tmp True"
 
 
+def test_a_model_that_is_sent_under_an_old_name_is_checked_all_the_same(app, serve):
+    @app.tool()
+    def purge(how: Annotated[Options, Field(validation_alias=AliasChoices("how", "options"))], path: str = "/"):
+        return str(how.simulate)
+
+    client = serve(app)
+    assert "does not take 'dry_run'" in client.call("purge", options={"dry_run": True}).text
+    assert client.call("purge", options={"simulate": True, "more": 1}).text == "True"
+
+
 @pytest.mark.parametrize(
     "sent",
     [

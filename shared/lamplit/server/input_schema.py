@@ -46,11 +46,17 @@ class InputSchema:
         for name, inner in value.items():
             if isinstance(inner, dict | list):
                 others = [schema for each in options for schema in _values_of(each)]
-                yield from self._objects_in(inner, fields_named(name, options) or others)
+                yield from self._objects_in(inner, fields_named(name, options) or others or _left_out(value, options))
 
 
 def fields_named(name: str, options: list[Schema]) -> list[Schema]:
     return [each["properties"][name] for each in options if name in each.get("properties", ())]
+
+
+def _left_out(value: dict[str, Any], options: list[Schema]) -> list[Schema]:
+    """A name that the schema does not list may be an alias of one of these fields."""
+    closed = (each for each in options if "additionalProperties" not in each)
+    return [field for each in closed for name, field in each.get("properties", {}).items() if name not in value]
 
 
 def _values_of(mapping: Schema) -> list[Schema]:
