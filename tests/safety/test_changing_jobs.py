@@ -760,6 +760,20 @@ def test_a_changed_default_spares_a_job_whose_other_fields_differ_each_time(acro
     assert across(version(1), version(2), it={"name": "report"} | sent).get("result") == 1
 
 
+def test_a_changed_default_fails_a_job_whose_model_a_validator_made_into_text(across):
+    def version(dry_run):
+        as_flag = AfterValidator(lambda it: "--dry-run" if it.dry_run else "")
+        options = create_model("Options", dry_run=(bool, dry_run))
+
+        def purge(flag: Annotated[options, as_flag]):
+            return flag
+
+        return purge
+
+    assert across(version(True), version(False), flag={"dry_run": True}).get("result") == "--dry-run"
+    assert "flag.dry_run" in across(version(True), version(False), flag={}).get("error", "")
+
+
 def test_a_new_field_may_have_the_name_of_one_in_another_model(across):
     def version(**added):
         item = create_model("Item", **added)

@@ -18,6 +18,15 @@ class Term(NamedTuple):
     source: object
     """A key, a path of keys, or a position and its name."""
     default: object
+    unless_kept: str | None = None
+    """The name of a model that a validator gets. The term matters only if that makes something else of it."""
+
+
+class _Place(NamedTuple):
+    holder: str = ""
+    is_hidden: bool = False
+    converted: str | None = None
+    """Inside a validator: the name of the first model there, or "" on the way to it."""
 
 
 class Declaration:
@@ -25,38 +34,44 @@ class Declaration:
         self.classes: dict[str, set[str]] = {"": set()}
         """The names of those that each field declares. The argument itself is the field ""."""
         self.terms: list[Term] = []
-        """A model says which of its fields were sent, so its own are here only if its JSON is hard to find."""
+        """A model says which of its fields were sent, so its own are here only if it or its JSON may be hidden."""
         self.init_vars: set[str] = set()
         self.outline: list[object] = []
         """All that it declares, but for the code of validators."""
         self._definitions = definitions
-        self._followed: set[tuple[str, str, bool]] = set()
-        self._read(argument, "", is_hidden=False)
+        self._followed: set[tuple[str, _Place]] = set()
+        self._read(argument, _Place())
 
-    def _read(self, schema: Schema, holder: str, is_hidden: bool) -> None:
-        if (ref := schema.get("schema_ref")) and (ref, holder, is_hidden) not in self._followed:
-            self._followed.add((ref, holder, is_hidden))
-            self._read(self._definitions[ref], holder, is_hidden)
+    def _read(self, schema: Schema, place: _Place) -> None:
+        if (ref := schema.get("schema_ref")) and (ref, place) not in self._followed:
+            self._followed.add((ref, place))
+            self._read(self._definitions[ref], place)
         if "cls" in schema:
-            self.classes[holder].add(getattr(schema["cls"], "__name__", ""))
+            self.classes[place.holder].add(getattr(schema["cls"], "__name__", ""))
+        if schema["type"] in {"function-after", "function-wrap"}:
+            place = place._replace(converted="")
+        elif schema["type"] == "model" and place.converted == "":
+            place = place._replace(converted=schema["cls"].__name__)
         self.outline.append(_default_of(schema))
         for key, part in schema.items():
             if key.endswith("schema") or key in {"choices", "steps"}:
                 for inner in _schemas_in(part):
-                    self._read(inner, holder, is_hidden)
+                    self._read(inner, place)
             elif key not in _NOT_IN_AN_OUTLINE:
                 self.outline.append((key, part))
         for position, (name, field) in enumerate(_fields_of(schema).items()):
             self.classes.setdefault(name, set())
             self.outline.append(name)
             is_a_models, keys = schema["type"] == "model-fields", _keys_of(name, field)
-            if is_hidden or not is_a_models:
+            is_traced = is_a_models and not place.is_hidden
+            if place.converted or not is_traced:
                 sources = [(position, name)] if schema["type"] == "named-tuple" else keys
-                self.terms += [Term(name, source, _default_of(field["schema"])) for source in sources]
+                default, unless_kept = _default_of(field["schema"]), place.converted if is_traced else None
+                self.terms += [Term(name, source, default, unless_kept) for source in sources]
             is_found = all(isinstance(key, str) for key in keys) if is_a_models else keys == [name]
             if is_init_var := field.get("init_only", False):
                 self.init_vars.add(name)
-            self._read(field, name, is_hidden or not is_found or is_init_var)
+            self._read(field, _Place(name, place.is_hidden or not is_found or is_init_var, place.converted))
 
 
 def declarations_of(arguments: type[BaseModel]) -> dict[str, Declaration]:

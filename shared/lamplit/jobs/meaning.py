@@ -18,7 +18,7 @@ from lamplit.jobs.fingerprint import COLLECTIONS, Fingerprint, named_parts
 class Meaning:
     def __init__(self, declared: Declaration) -> None:
         self._declared = declared
-        self._terms = [(term.field, Fingerprint([term.source, term.default]).whole) for term in declared.terms]
+        self._terms = [(term, Fingerprint([term.source, term.default]).whole) for term in declared.terms]
 
     def note(self, value: Any) -> dict[str, Any]:
         """What is stored with the job. It is empty for plain JSON."""
@@ -26,9 +26,10 @@ class Meaning:
         if classes := self._classes_in(value):
             declared = {field: sorted(self._declared.classes[field]) for field in classes}
             note |= {"outline": self._outline, "classes": classes, "declared": declared}
-        if self._terms:
-            found, kept = Fingerprint(value), {field for field, _ in self._terms} - self._declared.init_vars
-            note |= {"fields": list(self._declared.classes), "terms": self._terms, "digest": found.whole}
+        present = {name for names in classes.values() for name in names}
+        if terms := [(term.field, digest) for term, digest in self._terms if term.unless_kept not in present]:
+            found, kept = Fingerprint(value), {field for field, _ in terms} - self._declared.init_vars
+            note |= {"fields": list(self._declared.classes), "terms": terms, "digest": found.whole}
             note["digests"] = {field: digest for field in kept if (digest := found.of(field))}
         return note
 
