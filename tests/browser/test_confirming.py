@@ -60,10 +60,10 @@ def test_a_new_currency_is_shown_as_such_and_an_undo_that_is_asked_again_still_e
     expect(headings).to_contain_text(["Quarter", "USD", "EUR"])
     board.button("Yes, undo it").click()
     board.until(lambda: held)
-    # Without the load's record, the job words its question differently, as after a deploy.
+    # Without the load's description, the job words its question differently, as after a deploy.
     with LocalStack(data_dir) as stack, stack.activated():
-        record = {"pk": {"S": "collection#everyone#revenue-loads"}, "sk": {"S": "last"}}
-        aws.client("dynamodb").delete_item(TableName=stack.name, Key=record)
+        undo = {"pk": {"S": "revenue"}, "sk": {"S": "undo"}}
+        aws.client("dynamodb").update_item(TableName=stack.name, Key=undo, UpdateExpression="REMOVE description")
     held[0].fallback()
 
     expect_step(board, "The load was undone")

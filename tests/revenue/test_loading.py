@@ -208,7 +208,7 @@ def test_the_last_load_can_be_undone_once_however_much_later(books, load, monkey
     monkeypatch.setattr(clock, "offset", clock.offset + 30 * 86400)
     with pytest.raises(Outdated):
         books.undo(first.id)
-    assert books.last_load() == second.id
+    assert books.last_load().id == second.id
     assert [books.undo(second.id), books.undo(second.id), books.last_load()] == [True, False, None]
     assert (stored(), books.ledger().currency, books.ledger().fiscal_start) == (before, None, 2)
     assert left_over() == set()
@@ -275,7 +275,7 @@ def test_each_organisation_has_its_own_revenue(load):
     for amount, organisation in enumerate([None, "acme", "Acme"], start=1):
         load(f"2026-04-01,North,,{amount}", organisation=organisation)
     acme = Books(Table(), "acme")
-    acme.undo(acme.last_load())
+    acme.undo(acme.last_load().id)
     totals = [list(stored(StoredLedger(Table(), name)).values()) for name in (None, "acme", "Acme", "other")]
     assert totals == [[1], [], [3], []]
 

@@ -159,16 +159,16 @@ def test_no_file_is_read_for_figures_that_come_from_a_warehouse(serve):
     assert "another system" in Admin(serve(app)).read(APRIL)["error"]
 
 
-def test_a_small_load_takes_65_aws_calls_and_a_few_more_for_each_second_that_its_jobs_run(ana):
+def test_a_small_load_takes_63_aws_calls_and_a_few_more_for_each_second_that_its_jobs_run(ana):
     file, start = ana.client.upload("\n".join(APRIL).encode(), "april.csv"), time.monotonic()
     with ana.client.aws_calls() as calls:
         ana.publish(ana.run("read-sales-file", file=file, answers=ANSWERS))
     made, seconds = Counter(calls), time.monotonic() - start
 
     # A running job stores its progress and looks for a cancellation by the clock.
-    assert made.pop("dynamodb:GetItem") + made.pop("dynamodb:PutItem") <= 44 + 2 * seconds
+    assert made.pop("dynamodb:GetItem") + made.pop("dynamodb:PutItem") <= 43 + 2 * seconds
     assert made == {
-        "dynamodb:TransactWriteItems": 8,
+        "dynamodb:TransactWriteItems": 7,
         "dynamodb:Query": 4,
         "dynamodb:UpdateItem": 1,
         "sqs:SendMessage": 6,
@@ -263,6 +263,36 @@ def test_a_load_whose_job_fails_after_the_commit_is_still_told_and_recorded(ana,
         assert ana.publish(reading)["status"] == "failed"
     assert (ana.total, len(subscriber.received)) == (157.25, 1)
     assert ana.client.call("get-last-revenue-load").data["changes"] == reading["result"]["changes"]
+
+
+def test_the_last_load_is_described_from_its_commit_on_however_late_an_earlier_job_ends(ana, serve, monkeypatch):
+    def overtaken(books):
+        ledger = books_ledger(books)
+        monkeypatch.setattr(Books, "ledger", books_ledger)
+        with ThreadPoolExecutor() as elsewhere:
+            elsewhere.submit(look_and_load).result()
+        return ledger
+
+    def look_and_load():
+        seen.append(ben.client.call("get-last-revenue-load").data["changes"])
+        ben.publish(ben.read([HEADER, "2026-05-01,West,1"]))
+
+    with_another_worker = App("revenue")
+    revenue.register(with_another_worker, revenue.default_source(with_another_worker))
+    ben, reading, books_ledger, seen = Admin(serve(with_another_worker), "ben"), ana.read(APRIL), Books.ledger, []
+    monkeypatch.setattr(Books, "ledger", overtaken)
+    ana.publish(reading)
+
+    assert "from 158.25 EUR to 157.25 EUR" in ana.undo()["questions"][0]["message"]
+    assert seen == [reading["result"]["changes"]]
+
+
+def test_confirming_a_load_again_does_not_change_when_it_was_made(ana):
+    ana.publish(reading := ana.read(APRIL))
+    last = ana.client.call("get-last-revenue-load").data
+    ana.client.advance(3600)
+    ana.publish(reading)
+    assert ana.client.call("get-last-revenue-load").data == last
 
 
 def test_an_open_dashboard_can_tell_that_its_user_is_in_another_organisation(ana, client):

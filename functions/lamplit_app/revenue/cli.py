@@ -111,7 +111,7 @@ def _load(books: "Books", args: Namespace) -> list[str]:
 def _undo(books: "Books", _: Namespace) -> list[str]:
     if (load := books.last_load()) is None:
         raise LoadError("There is no load to undo. Only the last one can be undone, and only once.")
-    books.undo(load)
+    books.undo(load.id)
     return ["Undid the last load."]
 
 

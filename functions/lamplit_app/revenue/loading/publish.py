@@ -52,6 +52,14 @@ class Content(NamedTuple):
     summary: Summary
 
 
+class Undoable(NamedTuple):
+    """The last load."""
+
+    id: str
+    description: str
+    """As it was given to `publish`."""
+
+
 class Books:
     """One organisation's revenue, for whoever changes it."""
 
@@ -84,7 +92,7 @@ class Books:
         self.table.write(self._put(_DRAFT + load, replace(draft, load=load).attributes() | kept))
         return load
 
-    def publish(self, load: str, by: str = "") -> bool:
+    def publish(self, load: str, by: str = "", description: str = "") -> bool:
         """Store exactly what was previewed, or raise `Outdated`. Return False if that was done before."""
         if (item := self.table.get(self._pk, _DRAFT + load)) is None:
             if self.publisher_of(load) is not None:
@@ -92,11 +100,12 @@ class Books:
             raise Outdated("This preview has expired. Read the file again.")
         draft, base, remembered = Manifest.of(item), Manifest.read(self.table, self.organisation), self.remembered()
         before = Manifest() if base.sample else base  # A preview counts samples as no data, and so does its undo.
+        undo = {"undoes": load, "description": description, "answers": _latest(remembered)}
         try:
             self.table.transact(
                 self._receipt(_PUBLISHED + load, by=by),
                 draft.in_place_of(draft.version, self.organisation),
-                self._put(_UNDO, before.attributes() | {"undoes": load, "answers": _latest(remembered)}),
+                self._put(_UNDO, before.attributes() | undo),
                 self._remembering(remembered, json.loads(item["answers"])),
             )
         except ConditionFailed as refusal:
@@ -112,10 +121,12 @@ class Books:
         receipt = self.table.get(self._pk, _PUBLISHED + load)
         return receipt["by"] if receipt else None
 
-    def last_load(self) -> str | None:
+    def last_load(self) -> Undoable | None:
         """The load that `undo` can take back."""
         now, undo = Manifest.read(self.table, self.organisation), self.table.get(self._pk, _UNDO) or {}
-        return now.load if not now.sample and undo.get("undoes") == now.load else None
+        if now.load and not now.sample and undo.get("undoes") == now.load:
+            return Undoable(now.load, undo.get("description", ""))
+        return None
 
     def undo(self, load: str) -> bool:
         """Put back the figures and the answers from before the last load. Return False if that was done before."""

@@ -25,7 +25,6 @@ from lamplit_app.revenue.source import RevenueSource
 from lamplit_app.revenue.store import StoredLedger, current_organisation, organisation_claim
 
 READ = "read-sales-file"
-_LAST = "last"
 # More than fit in a day. A job that gave up would show as failed, although it may have changed the figures.
 _ATTEMPTS = 1000
 _DECLINED = Outcome(done=False, message="The user did not confirm, so nothing has changed.")
@@ -33,9 +32,7 @@ _DRAFTS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_wor
 
 
 def register_loads(app: App[Any], source: RevenueSource) -> None:
-    team = organisation_claim() or EVERYONE
-    loaded = app.event("revenue.loaded", RevenueLoaded, shared_by=team)
-    records = app.collection("revenue-loads", LastLoad, shared_by=team)
+    loaded = app.event("revenue.loaded", RevenueLoaded, shared_by=organisation_claim() or EVERYONE)
 
     def books() -> Books:
         return Books(app.table, current_organisation())
@@ -69,18 +66,15 @@ def register_loads(app: App[Any], source: RevenueSource) -> None:
         annotations=REPLACES,
     )
 
-    def announce(changes: Changes, ledger: StoredLedger) -> None:
+    def announce(changes: Changes) -> None:
         """Also on a repeat, since the run that published may have died first. The key makes it one event."""
         loaded.emit(RevenueLoaded.model_validate(changes.model_dump()), key=changes.load_id)
-        if ledger.manifest.load == changes.load_id:
-            now = datetime.fromtimestamp(clock.now(), UTC)
-            records.replace(_LAST, LastLoad(load_id=changes.load_id, changes=changes, loaded_at=now))
 
     def announce_if_published(confirmed: dict[str, Any]) -> None:
         """For a job that failed or that an erase ended, which may have been after the figures changed."""
         changes = Changes.model_validate(confirmed)
         if changes.load_id and books().publisher_of(changes.load_id) is not None:
-            announce(changes, books().ledger())
+            announce(changes)
 
     @changing("publish-revenue", title="Load the figures", cleanup=announce_if_published)
     def publish_revenue(
@@ -96,10 +90,11 @@ def register_loads(app: App[Any], source: RevenueSource) -> None:
             if not agrees_to_load(job, changes, reading.notes):
                 return _DECLINED
             job.save(changes, cancellable=False)  # If the job was cancelled, this ends the run.
+        as_last_load = LastLoad(load_id=load, changes=changes, loaded_at=datetime.fromtimestamp(clock.now(), UTC))
         with _explained():
-            books().publish(load, job.key)
-        announce(changes, ledger := books().ledger())
-        if ledger.manifest.load == load:
+            books().publish(load, job.key, as_last_load.model_dump_json())
+        announce(changes)
+        if (ledger := books().ledger()).manifest.load == load:
             return Outcome(done=True, message="Loaded.", version=ledger.version, quarter=changes.quarters[-1].quarter)
         if books().publisher_of(load) == job.key:
             return Outcome(done=True, message="Loaded, but the revenue has changed again since.")
@@ -108,11 +103,9 @@ def register_loads(app: App[Any], source: RevenueSource) -> None:
     @app.tool(name="get-last-revenue-load", title="Show the last load", groups=[ADMIN_GROUP], annotations=READS)
     def get_last_load() -> LastLoad:
         """Give the load that undo-revenue-load can take back, and what it changed."""
-        return described(books().last_load())
-
-    def described(load: str | None) -> LastLoad:
-        record = records.get(_LAST) if load else None
-        return record.value if record and record.value.load_id == load else LastLoad(load_id=load)
+        if (last := books().last_load()) is None:
+            return LastLoad(load_id=None)
+        return LastLoad.model_validate_json(last.description) if last.description else LastLoad(load_id=last.id)
 
     @changing("undo-revenue-load", title="Undo the last load")
     def undo_revenue_load(
@@ -120,9 +113,9 @@ def register_loads(app: App[Any], source: RevenueSource) -> None:
     ) -> Outcome:
         """Put back the figures from before the last load, for the whole team. It asks the user to confirm first."""
         if job.checkpoint is None:
-            if books().last_load() != load_id:
+            if (last := get_last_load()).load_id != load_id:
                 raise ToolError("Only the last load can be undone, and only once. The revenue has changed since.")
-            if not agrees_to_undo(job, described(load_id).changes):
+            if not agrees_to_undo(job, last.changes):
                 return _DECLINED
             # A run that follows a crash must not take its own undo for someone else's change.
             job.save("confirmed", cancellable=False)
