@@ -800,3 +800,15 @@ def test_a_job_fails_if_only_some_of_its_objects_get_another_class(across):
     entries = [{"cents": 1}, {"cents": 2, "note": "rent"}, {"cents": 3, "note": None}]
     job = across(version(), version(note=(str, "")), entries=entries)
     assert job.get("error") == "These arguments are no longer valid: entries."
+
+
+def test_a_dataclass_may_have_a_field_that_only_the_job_sets(across):
+    @dataclasses.dataclass
+    class Batch:
+        size: int
+        total: int = dataclasses.field(init=False)
+
+    def purge(batches: list[Batch]):
+        return batches[0].size
+
+    assert across(purge, purge, batches=[{"size": 2, "unknown": 1}]).get("result") == 2

@@ -60,7 +60,8 @@ def parts_of(value: object) -> dict[Any, object] | None:
         case BaseModel():
             return {name: getattr(value, name) for name in value.__pydantic_fields__} | (value.model_extra or {})
         case _ if dataclasses.is_dataclass(value):
-            return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            # One with `init=False` may not be set yet.
+            return {it.name: getattr(value, it.name) for it in dataclasses.fields(value) if hasattr(value, it.name)}
     return None
 
 
