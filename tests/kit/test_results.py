@@ -1,5 +1,7 @@
 """A result fits its tool's output schema, or is a clear error."""
 
+import asyncio
+import functools
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -254,6 +256,21 @@ def test_an_async_generator_cannot_be_a_tool():
 
     with pytest.raises(ConfigurationError, match="stream is an async generator"):
         App("x").add_tool(stream)
+
+
+@pytest.mark.parametrize("finish", [lambda coroutine: coroutine, asyncio.run], ids=["passes it on", "runs it"])
+def test_an_async_tool_runs_under_a_plain_decorator(serve, finish):
+    def decorated(fn):
+        return functools.wraps(fn)(lambda **arguments: finish(fn(**arguments)))
+
+    app = App("x")
+
+    @app.tool()
+    @decorated
+    async def greet(name: str):
+        return f"Hello, {name}"
+
+    assert serve(app).call("greet", name="Ada").text == "Hello, Ada"
 
 
 def test_a_subclass_cannot_add_fields_to_a_closed_model(returning):

@@ -65,7 +65,13 @@ def inject(
             await anyio.to_thread.run_sync(first)
         return await call(*args, **arguments)
 
-    wrapper: Any = functools.wraps(fn)(call_async if is_async_callable(fn) else call_sync)
+    async def call_decorated(*args: Any, **arguments: Any) -> Any:
+        """A plain decorator around an async function may run the coroutine, or return it."""
+        result = await anyio.to_thread.run_sync(functools.partial(call_sync, *args, **arguments))
+        return await result if inspect.isawaitable(result) else result
+
+    call_plain = call_decorated if is_async_callable(inspect.unwrap(fn)) else call_sync
+    wrapper: Any = functools.wraps(fn)(call_async if is_async_callable(fn) else call_plain)
     wrapper.__signature__ = signature.replace(parameters=kept)
     annotations = {each.name: each.annotation for each in kept} | {"return": signature.return_annotation}
     wrapper.__annotations__ = {name: kind for name, kind in annotations.items() if kind is not signature.empty}
