@@ -338,6 +338,18 @@ def test_a_second_rename_can_be_rolled_back_to_the_first(version):
     assert version(twice)(lambda values: values.get("key").value) == twice(heading="aa", memo="bb")
 
 
+def test_an_edit_between_two_renames_outlasts_a_read_that_makes_up_an_id(version):
+    def called(*names, **others):
+        return create_model("Page", **{names[0]: (str, Field(validation_alias=AliasChoices(*names)))}, **others)
+
+    once, twice = called("heading", "title"), called("caption", "heading", "title")
+    numbered = called("heading", "title", id=(UUID, Field(default_factory=uuid4)))
+    version(twice)(lambda values: values.put("key", twice(caption="first")))
+    version(once)(lambda values: values.update("key", lambda _: once(heading="second")))
+    version(numbered)(lambda values: values.get("key"))
+    assert version(twice)(lambda values: values.get("key").value.caption) == "second"
+
+
 def test_two_fields_that_became_one_are_not_taken_for_a_rename(version):
     merged, new = with_a_rename("alias", "title", note=(str, "")), version(NewOrder)
     new(lambda values: values.put("key", NewOrder(title="title", note="note")))

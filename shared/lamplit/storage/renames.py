@@ -38,9 +38,8 @@ class Renames:
         for target, renamed in self._renamed_in(data):
             for own, *older in renamed:
                 if own in target and (missing := [name for name in older if name not in target]):
-                    marked = {_MARK + name: own for name in missing} | target | dict.fromkeys(missing, target[own])
-                    target.clear()
-                    target.update(marked)
+                    marks = {_MARK + name: own for name in missing}
+                    _replace(target, marks | target | dict.fromkeys(missing, target[own]))
                 if SET_ASIDE + own in target:
                     target.update({SET_ASIDE + name: target[SET_ASIDE + own] for name in older})
         return data
@@ -58,9 +57,9 @@ class Renames:
                 is_to_be_joined = present and (always_its_own or (marks and len(present) > 1))
                 # Values that differ are from a model that had both fields. Then it is for this one to choose.
                 if is_to_be_joined and all(value == values[0] for value in values):
-                    for name in present:
-                        del target[name]
-                    target[names[0]] = values[0]
+                    # It keeps its place, which tells code with a later rename who wrote last.
+                    joined = {names[0] if name in names else name: value for name, value in target.items()}
+                    _replace(target, joined | {names[0]: values[0]})
         return data
 
     def objects_in(self, data: Any) -> Iterator[tuple[dict[str, Any], list[Names]]]:
@@ -119,9 +118,12 @@ def is_latest_copy(target: dict[str, Any], name: str) -> bool:
 
 
 def as_written_last(target: dict[str, Any], name: str) -> None:
-    reordered = {name: target[name]} | target
+    _replace(target, {name: target[name]} | target)
+
+
+def _replace(target: dict[str, Any], fields: dict[str, Any]) -> None:
     target.clear()
-    target.update(reordered)
+    target.update(fields)
 
 
 def _as_last_written(target: dict[str, Any], names: Names) -> list[Any]:
