@@ -89,7 +89,7 @@ def converting(number):
 
 def random_shape(random, depth=2, is_tagged=False):
     fields = tuple(random_field(random, depth) for _ in range(random.randint(1, 3)))
-    return Shape(new_name(), is_tagged, random.choice(["ignore", "ignore", "forbid"]), fields)
+    return Shape(new_name(), is_tagged, random.choice(["ignore", "ignore", "forbid", "allow"]), fields)
 
 
 def random_field(random, depth):
@@ -108,7 +108,8 @@ def next_version(random, shape, depth=2):
     old = fields[at := random.randrange(len(fields))]
     if change == "remove":
         del fields[at]
-    elif change == "rename":
+    # A model that allows extra fields would hold the older name of a converted field as one of them.
+    elif change == "rename" and not (shape.extra == "allow" and getattr(old, "converts", None)):
         fields[at] = replace(old, names=(new_name(), *old.names))
     elif isinstance(old, Nested):
         fields[at] = replace(old, members=tuple(next_version(random, it, depth - 1) for it in old.members))

@@ -198,6 +198,13 @@ def test_an_unknown_field_stays_with_its_item_through_any_reordering_and_edit(da
     assert OldOrder.model_validate_json(text) == written
 
 
+def test_a_list_of_lists_that_is_built_anew_keeps_its_unknown_fields(version):
+    old, new = (create_model("Board", columns=list[list[line]]) for line in (OldLine, NewLine))
+    version(new)(lambda values: values.put("key", new(columns=[[NewLine(item="tea", discount=1)]])))
+    version(old)(lambda values: values.update("key", lambda _: old(columns=[[OldLine(item="tea", count=2)]])))
+    assert version(new)(lambda values: values.get("key").value.columns) == [[NewLine(item="tea", count=2, discount=1)]]
+
+
 def test_a_new_object_inherits_nothing_and_a_sorted_list_or_a_new_key_loses_nothing(version):
     class Person(BaseModel, frozen=True):
         role: str
@@ -321,11 +328,15 @@ def test_a_renamed_field_that_older_code_clears_by_leaving_it_out_stays_cleared(
     assert version(renamed)(lambda values: values.get("key").value.heading) == ""
 
 
-def test_code_that_has_dropped_the_older_name_can_be_rolled_back_too(version):
-    renamed, later = with_a_rename("alias", "title", heading=(str, "")), create_model("L", heading=str, n=(int, 0))
-    version(renamed)(lambda values: values.put("key", renamed(heading="first")))
-    version(later)(lambda values: values.update("key", lambda _: later(heading="second")))
-    assert version(renamed)(lambda values: values.get("key").value.heading) == "second"
+@pytest.mark.parametrize("added", [{}, {"number": (int, 0)}], ids=["nothing else", "a new field"])
+def test_code_that_has_dropped_the_older_name_can_be_rolled_back_too(version, added):
+    renamed = with_a_rename("alias", "title", heading=(str, ""))
+    later = create_model("Later", heading=(str, ""), **added)
+    version(renamed)(lambda values: values.put("key", renamed(heading="a")))
+    version(later)(lambda values: values.update("key", lambda it: later(heading=it.heading + "b")))
+    version(OldOrder)(lambda values: values.update("key", lambda it: OldOrder(title=it.title + "c")))
+    version(later)(lambda values: values.update("key", lambda it: later(heading=it.heading + "d")))
+    assert version(renamed)(lambda values: values.get("key").value.heading) == "abcd"
 
 
 def test_a_second_rename_can_be_rolled_back_to_the_first(version):
@@ -370,8 +381,9 @@ def test_a_rename_in_one_member_of_a_union_leaves_the_others_alone(version):
         assert version(model)(lambda values: values.get("key").value) == model(cards=cards)
 
 
-def test_older_code_does_not_store_its_default_over_a_field_that_was_converted(version):
-    class InCents(BaseModel):
+@pytest.mark.parametrize("extra", ["ignore", "allow"])
+def test_older_code_does_not_store_its_default_over_a_field_that_was_converted(version, extra):
+    class InCents(BaseModel, extra=extra):
         cents: int = 0
         title: str = ""
 
@@ -388,7 +400,7 @@ def test_older_code_does_not_store_its_default_over_a_field_that_was_converted(v
     new(lambda values: values.put("key", InEuros(euros=12)))
     old = version(InCents)
     for _ in range(2):
-        old(lambda values: values.update("key", lambda it: InCents(cents=it.cents, title="edited")))
+        old(lambda values: values.update("key", lambda it: InCents(**it.model_dump() | {"title": "edited"})))
     assert new(lambda values: values.get("key").value) == InEuros(euros=12, title="edited")
     old(lambda values: values.update("key", lambda _: InCents(cents=500)))
     assert new(lambda values: values.get("key").value.euros) == 5
@@ -414,9 +426,11 @@ def test_an_item_can_be_added_to_a_list_that_was_converted(version):
 @pytest.mark.parametrize(
     "use", [lambda values: values.get("key"), lambda values: values.update("key", lambda it: it)], ids=["get", "update"]
 )
-def test_older_code_does_not_store_what_it_made_up_over_a_field_that_was_converted(version, use):
+@pytest.mark.parametrize("extra", ["ignore", "allow"])
+def test_older_code_does_not_store_what_it_made_up_over_a_field_that_was_converted(version, use, extra):
     model = converting("id", str, code=str)
-    new, old = version(model), version(create_model("Numbered", id=(UUID, Field(default_factory=uuid4))))
+    numbered = create_model("Numbered", id=(UUID, Field(default_factory=uuid4)), __config__={"extra": extra})
+    new, old = version(model), version(numbered)
     new(lambda values: values.put("key", model(code="first")))
     assert old(use).value == old(use).value
     assert new(lambda values: values.get("key").value.code) == "first"
@@ -535,6 +549,17 @@ def test_a_model_that_forbids_extra_fields_still_shows_one_to_the_validator_that
 
     version(OldOrder)(lambda values: values.put("key", OldOrder(title="first")))
     assert version(Strict)(lambda values: values.get("key").value.heading) == "FIRST"
+
+
+def test_a_member_of_a_union_that_forbids_extra_fields_does_not_cost_another_model_its_own(version):
+    def holding(line):
+        return create_model("Open", line=line | Deposit, __config__={"extra": "allow"})
+
+    new, old = holding(NewLine), holding(create_model("Strict", __base__=OldLine, __config__={"extra": "forbid"}))
+    value = new(line=NewLine(item="tea", discount=1), colour="red")
+    version(new)(lambda values: values.put("key", value))
+    assert version(old)(lambda values: values.update("key", lambda it: it).value.model_extra) == {"colour": "red"}
+    assert version(new)(lambda values: values.get("key").value) == value
 
 
 def test_a_value_that_no_longer_fits_can_be_found_and_hides_no_other(version, capsys):
@@ -906,6 +931,24 @@ class NumberedAfterwards(BaseModel):
 
     def model_post_init(self, context):
         self.id = self.id or uuid4().hex
+
+
+def checked_by(validator):
+    return create_model("Checked", id=(str, ""), __validators__={"check": model_validator(mode="before")(validator)})
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (create_model("Blank", id=(str, "")), NumberedAfterwards),
+        (checked_by(lambda it: it), checked_by(lambda it: it | {"id": it.get("id") or uuid4().hex})),
+    ],
+    ids=["model_post_init", "a changed validator"],
+)
+def test_an_id_is_kept_when_only_the_code_that_makes_it_up_is_new(version, old, new):
+    version(old)(lambda values: values.put("key", old()))
+    run = version(new)
+    assert run(lambda values: values.get("key").value) == run(lambda values: values.get("key").value)
 
 
 class TestAFieldThatWasAddedWithAFactory:

@@ -5,8 +5,7 @@ import json
 import traceback
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from operator import getitem
+from functools import cached_property, partial
 from typing import Generic, TypeVar
 
 from mcp.server.mcpserver.exceptions import ToolError
@@ -16,6 +15,7 @@ from pydantic_core import from_json
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import Refusal, WorkEnded, complaints, dotted
 from lamplit.storage.attachments import reading_stored
+from lamplit.storage.extra_fields import extras_in, read_forbidding_nothing
 from lamplit.storage.ingredients import is_in_app
 from lamplit.storage.made_up import fields_with_a_factory, fill_in
 from lamplit.storage.origins import Path, Source, classes_in, note_origins, origins_in
@@ -27,7 +27,6 @@ from lamplit.storage.unknown_fields import Clues, containers, put_in, unknown_fi
 
 MAX_VALUE_BYTES = 350_000
 """DynamoDB's limit is 400 KB for the whole item."""
-EXTRA_FIELD_ERRORS = ("extra_forbidden", "unexpected_keyword_argument")
 
 _MAX_MADE_UP_BYTES = 370_000
 """A read cannot refuse, so it may use the room that the item's other attributes leave."""
@@ -55,7 +54,7 @@ class Codec(Generic[Model]):
 
     @cached_property
     def fingerprint(self) -> str:
-        """The same for two versions of a model only if they have the same fields and aliases, at every depth."""
+        """The same for two versions of a model only if their fields, aliases and validators are, at every depth."""
         names = list(shape_of(self._schema))
         return hashlib.sha256(json.dumps(names).encode()).hexdigest()[:12]
 
@@ -99,7 +98,7 @@ class Codec(Generic[Model]):
                 continue
             if kinds is None:
                 kinds = self._kinds_in(written.value, new := from_json(written.text))
-            given, known_kinds = from_json(_dump(read, exclude_unset=True)), codec._kinds_in(read, known)
+            given, known_kinds = partial(_as_given, read), codec._kinds_in(read, known)
             clues = Clues(moves, known_kinds, kinds, source == whole, self._edited_in_place, given, self._tags)
             unknown += unknown_fields(old, known, new, clues)
         if not unknown:
@@ -124,10 +123,13 @@ class Codec(Generic[Model]):
         """`stored` with what was made up for `value`, which was read from it. None if that cannot or need not be."""
         if self._factory_fields:
             data = self._renames.under_one_name(from_json(stored), always_its_own=True)
-            if fill_in(data, from_json(_dump(value)), self._factory_fields):
+            if fill_in(data, _without_extras(value), self._factory_fields):
                 text = _compact(self._renames.under_all_names(data))
-                if self._reads_as(text, value):
-                    return text if len(text.encode()) <= _MAX_MADE_UP_BYTES else None
+                with suppress(Exception):  # A validator may not expect this mix of older and newer fields.
+                    # An extra field may be the copy of a renamed one, and is then filled in with it.
+                    read = self._parse(text)
+                    if classes_in(read) == classes_in(value) and _without_extras(read) == _without_extras(value):
+                        return text if len(text.encode()) <= _MAX_MADE_UP_BYTES else None
         differs = (self._factory_fields or self._runs_code) and _dump(self._parse(stored)) != _dump(value)
         return self._converted(stored, value) if differs else None
 
@@ -191,26 +193,23 @@ class Codec(Generic[Model]):
             text = _compact(self._renames.under_one_name(from_json(text)))
         if f'"{SET_ASIDE}' in text:
             text = _compact(with_defaults_put_back(from_json(text), self._schema, self._renames))
-        try:
-            return self.model.model_validate_json(text, by_name=True)
-        except ValidationError as error:
-            # `extra="forbid"` is for input. In storage, an extra field is one that another version wrote.
-            extras = [each["loc"] for each in error.errors() if each["type"] in EXTRA_FIELD_ERRORS]
-            if not extras:
-                raise
-        # A validator may need an extra field, and in a union an error's path names no real place.
-        # Then extra fields are ignored at every depth.
-        if self.older_names.isdisjoint(name for *_, name in extras):
-            data = from_json(text)
-            with suppress(LookupError, TypeError, ValidationError):
-                for *path, name in extras:
-                    del reduce(getitem, path, data)[name]
-                return self.model.model_validate_json(json.dumps(data), by_name=True)
-        return self.model.model_validate_json(text, by_name=True, extra="ignore")
+        return read_forbidding_nothing(self.model, text, self.older_names)
 
 
 def _dump(value: BaseModel, *, exclude_unset: bool = False) -> str:
     return value.model_dump_json(round_trip=True, by_alias=False, warnings=False, exclude_unset=exclude_unset)
+
+
+def _as_given(value: BaseModel) -> object:
+    return from_json(_dump(value, exclude_unset=True))
+
+
+def _without_extras(value: BaseModel) -> object:
+    data, classes = from_json(_dump(value)), classes_in(value)
+    for path, part in list(containers(data, ())):
+        for name in extras_in(part, classes.get(path)) if isinstance(part, dict) else ():
+            del part[name]
+    return data
 
 
 def _compact(data: object) -> str:

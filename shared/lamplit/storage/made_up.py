@@ -6,7 +6,7 @@ The factory may give something else at each read, so the first read stores what 
 from collections.abc import Iterator, Set
 from typing import Any
 
-from lamplit.storage.renames import SET_ASIDE, as_written_last, is_latest_copy
+from lamplit.storage.renames import SET_ASIDE, copies_in
 from lamplit.storage.schemas import fields_of, nodes_in
 from lamplit.storage.table import TRANSACTION_BYTES, TRANSACTION_WRITES, ConditionFailed, Table
 from lamplit.storage.unknown_fields import in_order_of
@@ -30,13 +30,12 @@ def fill_in(stored: Any, read: Any, names: Set[str]) -> bool:
     elif isinstance(stored, dict) and isinstance(read, dict):
         # Later code may have converted a missing field into one that this code does not know.
         prefix = SET_ASIDE if any(name.removeprefix(SET_ASIDE) not in read for name in stored) else ""
+        copies = copies_in(stored)
         for name, part in read.items():
             if name in stored or SET_ASIDE + name in stored:
-                is_latest = isinstance(part, dict | list) and is_latest_copy(stored, name)
-                if fill_in(stored.get(name, stored.get(SET_ASIDE + name)), part, names):
-                    filled = True
-                    if is_latest:  # Code that knows the rename would take copies that differ for two fields.
-                        as_written_last(stored, name)
+                filled |= fill_in(stored.get(name, stored.get(SET_ASIDE + name)), part, names)
+                for copy in copies.get(name, ()):  # Copies that differ would be taken for two fields.
+                    stored[copy] = stored[name]
             elif fill_in({}, part, names) if isinstance(part, dict) else name in names:
                 stored[prefix + name], filled = part, True
     return filled

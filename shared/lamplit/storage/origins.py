@@ -41,20 +41,20 @@ class _FieldsWithOrigin(set[str]):
 
 def note_origins(value: BaseModel, stored: str, owner: str) -> None:
     source = Source(stored, type(value), owner)
-    for path, model in _nested_models(value):
+    for path, model in nested_models(value):
         fields = _FieldsWithOrigin(model.model_fields_set)
         fields.source, fields.path = source, path
         object.__setattr__(model, "__pydantic_fields_set__", fields)
 
 
 def has_origins(value: BaseModel) -> bool:
-    return any(isinstance(model.model_fields_set, _FieldsWithOrigin) for _, model in _nested_models(value))
+    return any(isinstance(model.model_fields_set, _FieldsWithOrigin) for _, model in nested_models(value))
 
 
 def origins_in(value: BaseModel, owner: str) -> Origins:
     """Another owner's values are left out: code cannot tell whether a field that it does not know may be shared."""
     origins = Origins({})
-    for path, model in _nested_models(value):
+    for path, model in nested_models(value):
         if isinstance(note := model.model_fields_set, _FieldsWithOrigin) and note.source.owner == owner:
             origins.moves.setdefault(note.source, {})[path] = note.path
     return origins
@@ -65,7 +65,7 @@ def classes_in(value: BaseModel) -> dict[Path, type]:
     return {path: class_of(part) for path, part in _objects(value, ())}
 
 
-def _nested_models(value: BaseModel) -> Iterator[tuple[Path, BaseModel]]:
+def nested_models(value: BaseModel) -> Iterator[tuple[Path, BaseModel]]:
     return ((path, part) for path, part in _objects(value, ()) if isinstance(part, BaseModel))
 
 

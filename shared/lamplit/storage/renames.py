@@ -2,6 +2,7 @@
 
 Such an object starts with a mark for each older name. Code that does not know a rename writes the fields that it knows,
 then those that it only keeps, that rename's mark first. So a name before the mark is one that the last writer saw.
+That decides between copies that differ, as they do after a write by a model that holds the others as extra fields.
 """
 
 from collections.abc import Iterator, Mapping
@@ -109,16 +110,14 @@ class Renames:
         return True
 
 
-def is_latest_copy(target: dict[str, Any], name: str) -> bool:
-    """Whether `name` is one of a renamed field's names, as the marks tell, and holds what was written last."""
-    older = {key.removeprefix(_MARK): own for key, own in target.items() if key.startswith(_MARK)}
-    own = older.get(name, name)
-    names = (own, *(it for it in older if older[it] == own))
-    return len(names) > 1 and name in target and _as_last_written(target, names)[0] == target[name]
-
-
-def as_written_last(target: dict[str, Any], name: str) -> None:
-    _replace(target, {name: target[name]} | target)
+def copies_in(target: dict[str, Any]) -> dict[str, list[str]]:
+    """For each name of a renamed field, those that hold the same value. The marks tell this to any version's code."""
+    groups: dict[str, set[str]] = {}
+    for link in ({key.removeprefix(_MARK), str(own)} for key, own in target.items() if key.startswith(_MARK)):
+        group = link.union(*(groups.get(name, ()) for name in link))  # One rename may lead to another.
+        groups |= dict.fromkeys(group, group)
+    present = [name for name in groups if name in target]
+    return {name: [it for it in sorted(groups[name] & {*present}) if target[it] == target[name]] for name in present}
 
 
 def _replace(target: dict[str, Any], fields: dict[str, Any]) -> None:

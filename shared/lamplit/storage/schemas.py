@@ -1,6 +1,7 @@
 """Ways through a pydantic core schema."""
 
 from collections.abc import Iterator, Mapping
+from inspect import unwrap
 from typing import Any
 
 Schema = Mapping[str, Any]
@@ -55,11 +56,12 @@ def tags_in(schema: object) -> Iterator[str]:
 
 
 def shape_of(schema: object) -> Iterator[object]:
-    """What it says about the shape of its JSON."""
+    """What it says about the shape of its JSON, and about the code that reads it."""
     match schema:
         case dict() if isinstance(schema.get("type"), str):
             yield schema["type"], schema.get("name"), schema.get("config", {}).get("extra_fields_behavior")
             yield schema.get("serialization_alias")  # A view gets and saves its state under these.
+            yield schema.get("validation_alias"), "default_factory" in schema, _code_of(schema)
             yield from shape_of([part for name, part in schema.items() if name not in ("metadata", "default")])
         case dict():
             yield [str(name) for name, part in schema.items() if isinstance(part, dict)]
@@ -67,3 +69,11 @@ def shape_of(schema: object) -> Iterator[object]:
         case list() | tuple():
             for part in schema:
                 yield from shape_of(part)
+
+
+def _code_of(node: Schema) -> object:
+    """Of a validator or a post-init method, which may make up a field. What it uses may differ by process."""
+    method = "model_post_init" if node["type"] == "model" else "__post_init__"
+    function: Any = getattr(node["cls"], method, None) if node.get("post_init") else node.get("function")
+    code = getattr(unwrap(function), "__code__", None)
+    return code and (code.co_code.hex(), code.co_names)

@@ -6,12 +6,14 @@ Three JSON values are compared: `stored`; `known`, which is what the model makes
 import json
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Set
+from functools import cache
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
+from lamplit.storage.extra_fields import extras_in
 from lamplit.storage.origins import Path
-from lamplit.storage.renames import SET_ASIDE
+from lamplit.storage.renames import SET_ASIDE, copies_in
 
 _LEFT_OUT = object()
 """The value of a `Place` for a field that is not to be stored."""
@@ -35,8 +37,8 @@ class Clues(NamedTuple):
     """Whether `new` stands for all of `stored`, or only has parts of it."""
     by_position: bool
     """Whether `new` is an edit of `stored` even without origins, as the state that a view sends is."""
-    given: Any
-    """`known` without the fields that took their defaults."""
+    given: Callable[[], Any]
+    """Gives `known` without the fields that took their defaults."""
     tags: Set[str]
     """The names of the fields that are the same in every object of a class."""
 
@@ -46,9 +48,11 @@ def unknown_fields(stored: Any, known: Any, new: Any, clues: Clues) -> list[list
 
     Beside an unknown field, a default that was neither stored nor changed is set aside. Later code may have converted
     that field into the unknown one, and would convert the default over it. Left out, it would change with the default.
+
+    An unknown field that is only another name for a known one gets that one's new value.
     """
     stored_at, known_at, new_at = (dict(containers(each, ())) for each in (_lined_up(stored, known), known, new))
-    given_at, found = dict(containers(clues.given, ())), defaultdict(list)
+    given_at, found = cache(lambda: dict(containers(clues.given(), ()))), defaultdict(list)
     defaults: dict[object, list[Place]] = defaultdict(list)
     for now, before in _Matching(known_at, new_at, clues).sources.items():
         if not (isinstance(target := new_at[now], dict) and isinstance(original := stored_at.get(before), dict)):
@@ -56,10 +60,14 @@ def unknown_fields(stored: Any, known: Any, new: Any, clues: Clues) -> list[list
         # One class may convert a field that another only keeps. A dict's first name stands in for its class.
         read, kind = known_at[before], clues.new_kinds.get(now) or next(iter(target), None)
         unknown = [name for name in original if name.removeprefix(SET_ASIDE) not in read and name not in target]
+        copies = copies_in(original) if unknown else {}
         for name in unknown:
-            found[name, kind].append(Place(target, name, original[name]))
-        given = [name for name in given_at.get(before, read) if SET_ASIDE + name not in original]
-        for name in read.keys() - {*original, *given} if unknown else ():
+            edited = (target[it] for it in copies.get(name, ()) if it in read and it in target)
+            found[name, kind].append(Place(target, name, next(edited, original[name])))
+        if read.keys() <= original.keys() or not (unknown or extras_in(read, clues.known_kinds.get(before))):
+            continue
+        given = [name for name in given_at().get(before, read) if SET_ASIDE + name not in original]
+        for name in read.keys() - {*original, *given}:
             if target.get(name, _LEFT_OUT) == read[name]:
                 defaults[name, kind] += [Place(target, name, _LEFT_OUT), Place(target, SET_ASIDE + name, target[name])]
     return [*found.values(), *defaults.values()]
@@ -152,7 +160,8 @@ class _Matching:
             for old_item in set(old_items) - self._taken:
                 item = (*now, old_item[-1])
                 may_be_an_edit = self._goes_by_position or (self._clues.origins and not self._is_a_model(item))
-                if may_be_an_edit and _is_one_edit_apart(self._old[old_item], self._new.get(item)):
+                is_a_list = isinstance(self._old[old_item], list)  # Its own items will need evidence.
+                if (may_be_an_edit or is_a_list) and _is_one_edit_apart(self._old[old_item], self._new.get(item)):
                     self._pair_and_descend(item, old_item)
 
     def _may_be_one(self, now: Path, before: Path) -> bool:
