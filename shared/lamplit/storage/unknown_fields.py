@@ -201,6 +201,8 @@ class _Matching:
 
 def _lined_up(stored: Any, known: Any) -> Any:
     """`stored` with its lists in the order of `known`'s. A set has no order, and a validator may sort a list."""
+    if stored == known:
+        return stored
     if isinstance(stored, dict) and isinstance(known, dict):
         return {name: _lined_up(part, known.get(name.removeprefix(SET_ASIDE))) for name, part in stored.items()}
     if not (isinstance(stored, list) and isinstance(known, list) and all(isinstance(it, dict | list) for it in known)):
