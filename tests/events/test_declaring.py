@@ -3,12 +3,13 @@ import sys
 from collections.abc import Iterable
 from datetime import timedelta
 from decimal import Decimal
+from enum import StrEnum
 from math import inf, nan
-from typing import Any
+from typing import Annotated, Any
 
 import pytest
 from jsonschema import validate
-from pydantic import BaseModel, Field, RootModel, SecretStr
+from pydantic import AfterValidator, BaseModel, Field, HttpUrl, RootModel, SecretStr, computed_field
 
 from lamplit import App, ConfigurationError
 from tests.events.app import Expense, make_app
@@ -97,7 +98,7 @@ class Person(BaseModel):
 
 
 class Hiring(BaseModel):
-    fee: Decimal = 0  # Pydantic does not check a default, and this one is no reason to refuse.
+    tags: tuple[str, ...] = ["new"]  # Pydantic does not check a default, and this one is no reason to refuse.
     people: list[Person] = []
 
 
@@ -119,6 +120,35 @@ def test_a_field_that_was_given_another_type_is_refused_since_all_of_it_would_be
     assert [each["people"] for each in subscriber.received] == [[{"name": "Ada"}]]
     assert "people holds another type" in refusal.text
     assert "private" not in refusal.text + capsys.readouterr().out
+
+
+class Basket(BaseModel):
+    prices: list[Decimal] = []
+
+    @computed_field
+    def total(self) -> Decimal:
+        return sum(self.prices)
+
+
+class Order(BaseModel):
+    shop: Annotated[HttpUrl, AfterValidator(str)]
+    baskets: list[Basket]
+    status: StrEnum("Status", ["open", "paid"]) = "open"
+    tax_by_rate: dict[int, Decimal] = {}
+
+
+def test_a_number_or_a_text_of_another_type_is_sent_since_it_hides_nothing(serve, subscribe):
+    app = App("shop")
+    paid = app.event("paid", Order, filters=["status"])
+    order = Order(shop="https://shop.example/", baskets=[Basket()])
+    app.tool(name="pay")(lambda: paid.emit(order.model_copy(update={"status": "paid", "tax_by_rate": {7: 0}})))
+    client = serve(app, instances=1)
+    subscriber = subscribe(client, "paid", status="paid")
+    client.call("pay")
+    client.jobs.run()
+
+    baskets = [{"prices": [], "total": 0}]
+    assert subscriber.received == [{"shop": order.shop, "baskets": baskets, "status": "paid", "tax_by_rate": {"7": 0}}]
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,8 @@ from lamplit.core.refusals import Refusal, dotted
 from lamplit.events.subscriptions import digest
 from lamplit.storage.round_trip import parts_of
 
+_EVERY_PART = "__all__"
+
 
 def as_sent(event: str, model: type[BaseModel], value: BaseModel) -> dict[str, Any]:
     """What would not arrive as the model describes it is refused."""
@@ -26,8 +28,7 @@ def as_sent(event: str, model: type[BaseModel], value: BaseModel) -> dict[str, A
 
 def digest_of(model: type[BaseModel], value: BaseModel) -> str:
     """The same for an equal value in any process."""
-    by_name = from_json(model.__pydantic_serializer__.to_json(value, by_alias=False, warnings=False))
-    return digest(_with_sets_sorted(by_name, value))
+    return digest(_with_sets_sorted(_by_name(model.__pydantic_serializer__, value), value))
 
 
 def _without_a_json_form(serializer: SchemaSerializer, value: BaseModel) -> str | None:
@@ -44,14 +45,30 @@ def _without_a_json_form(serializer: SchemaSerializer, value: BaseModel) -> str 
 
 def _of_another_type(serializer: SchemaSerializer, value: BaseModel) -> str | None:
     """Pydantic sends such a part whole, so a row in the place of a narrower model would show all of its columns."""
-    # A default such as `Decimal = 0` is harmless. Leaving those out runs their factories, so it is tried second.
-    for exclude_defaults in (False, True):
-        try:
-            serializer.to_json(value, exclude_defaults=exclude_defaults, warnings="error")
-            return None
-        except PydanticSerializationError as error:
-            field = re.search(r"\[field_name='(\w+)'", str(error))  # The rest of it quotes the value.
+    with suppress(PydanticSerializationError):
+        serializer.to_json(value, warnings="error")
+        return None
+    # Scalars and defaults are harmless. Leaving them out is slow and runs the factories, so it is tried second.
+    scalars = _scalars_in(_by_name(serializer, value))
+    try:
+        serializer.to_json(value, exclude=scalars, exclude_defaults=True, warnings="error")
+        return None
+    except PydanticSerializationError as error:
+        field = re.search(r"\[field_name='(\w+)'", str(error))  # The rest of it quotes the value.
     return f"{field[1] if field else 'a field'} holds another type than the model declares. Convert it first"
+
+
+def _scalars_in(as_json: object) -> Any:
+    """As pydantic's `exclude`. A scalar of another type, such as the 0 of an empty sum of decimals, hides nothing."""
+    if not (parts := parts_of(as_json)):
+        return True
+    if not any(map(parts_of, parts.values())):
+        return {_EVERY_PART: True}  # This also covers keys that JSON has turned into text.
+    return {name: _scalars_in(part) for name, part in parts.items() if name != _EVERY_PART}
+
+
+def _by_name(serializer: SchemaSerializer, value: BaseModel) -> object:
+    return from_json(serializer.to_json(value, by_alias=False, warnings=False))
 
 
 def _leaves(value: object, path: tuple[object, ...] = ()) -> Iterator[tuple[tuple[object, ...], object]]:
