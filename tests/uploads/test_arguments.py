@@ -16,6 +16,7 @@ from lamplit.aws import bucket
 from lamplit.cli.typescript import declarations
 from lamplit.core.settings import settings
 from lamplit.local.stack import using_environment
+from tests.uploads.app import Expense
 from tests.uploads.support import DAY, HOUR, code, in_the_bucket, send, sweep_after, traces
 
 
@@ -67,6 +68,33 @@ def test_an_upload_can_be_optional_in_a_list_or_in_a_model(ada):
     assert given.data["result"] == ["a", "b", "a", "c"]
     assert ada.call("names", first="").data["result"] == []
     assert ada.call("show_form", file=a).data["file"]["name"] == "a"
+
+
+def test_a_union_that_would_take_an_id_for_text_is_refused(serve):
+    class Note(BaseModel):
+        body: str | Upload | None = None
+
+    def plain(source: Upload | str) -> None: ...
+    def nested(notes: list[Note]) -> None: ...
+    def text_first(source: Annotated[str | Upload, Field(union_mode="left_to_right", title="Text")]) -> None: ...
+
+    for declare, fn in [(App.tool, plain), (App.job, nested), (App.tool, text_first)]:
+        with pytest.raises(ConfigurationError, match="id as text"):
+            declare(App("unions"))(fn)
+
+    app = App("unions")
+
+    @app.tool()
+    def kinds(
+        first: Annotated[Upload | str, Field(union_mode="left_to_right")],
+        second: Annotated[str, Field(pattern="^https:")] | Upload,
+        third: str | list[Upload] | Expense,
+    ) -> list[bool]:
+        return [isinstance(each, Upload) for each in (first, second, third)]
+
+    client = serve(app)
+    file = client.upload(b"", "a")
+    assert client.call("kinds", first=file, second=file, third="text").data["result"] == [True, True, False]
 
 
 def test_a_model_that_sends_a_file_name_is_told_how_to_get_an_id(ada):

@@ -13,6 +13,7 @@ from lamplit.core.caller import current_caller
 from lamplit.core.refusals import Refusal
 from lamplit.files.uploads.config import BEGIN_TOOL, REQUEST_TOOL, UploadConfig
 from lamplit.files.uploads.intake import Form, Intake, form_for, in_words
+from lamplit.files.uploads.unions import check_no_id_is_taken_for_text
 from lamplit.files.uploads.upload import check_uploads_in
 from lamplit.server.tools import Tools
 from lamplit.storage import Table
@@ -41,6 +42,7 @@ class UploadTools:
 
     def guard(self, tool: Tool) -> None:
         """The tool's function runs only once its uploads have arrived, and are known to be the caller's to use."""
+        check_no_id_is_taken_for_text(tool.name, tool.fn_metadata.arg_model)
         self._takers.append(tool.name)
         if not self.has_a_page and "model" in (tool.meta or {}).get("ui", {}).get("visibility", ["model"]):
             self._offer_a_page()
