@@ -2,15 +2,17 @@
 
 from typing import Annotated
 
+import anyio
 import pytest
 from mcp import MCPError
 from mcp.server.mcpserver import Resolve
 from mcp_types import ElicitResult
 from pydantic import BaseModel
 
-from lamplit import App
+from lamplit import App, ToolError
 from tests.connections.crm_app import READ_ONLY
 from tests.connections.support import code_from, code_of
+from tests.connections.test_requests import declare
 
 ACCEPT = ElicitResult(action="accept")
 
@@ -45,6 +47,26 @@ def test_a_tools_own_question_is_asked_once_across_two_connections(alice):
 
     assert alice.using(answer=person).call("both").text == "True ada ada"
     assert [text.split()[0] for text in person.asked] == ["Sure?", "Connect", "Allow", "Connect", "Allow"]
+
+
+def test_requests_that_go_side_by_side_ask_too_and_a_crash_among_them_stays_one(serve, crm):
+    app, service = declare(crm.url)
+
+    @app.tool(annotations=READ_ONLY)
+    async def fetch_all() -> str:
+        async with anyio.create_task_group() as tasks:
+            for _ in range(2):
+                tasks.start_soon(anyio.to_thread.run_sync, service.token)
+        return "fetched"
+
+    @app.tool()
+    def crash() -> None:
+        raise ExceptionGroup("tasks", [ToolError("No such contact."), KeyError("id")])
+
+    ada = serve(app, instances=1)
+
+    assert ada.using(answer=Person(ada)).call("fetch_all").text == "fetched"
+    assert code_of(ada.call("crash")) == "crash"
 
 
 def shop(crm):

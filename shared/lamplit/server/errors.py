@@ -36,9 +36,16 @@ def cannot_ask() -> Refusal:
 
 def for_the_caller(error: BaseException) -> ToolError:
     """A refusal as it is. Anything else is logged as a crash, of which the caller learns only the request id."""
+    return _as_a_refusal(error) or log_crash(error)
+
+
+def _as_a_refusal(error: BaseException) -> ToolError | None:
+    if isinstance(error, BaseExceptionGroup):  # From a task group, where the first exception ends the others.
+        refusals = [_as_a_refusal(each) for each in error.exceptions]
+        return refusals[0] if all(refusals) else None
     if is_fastmcp_refusal(error):
         return ToolError(str(error))
-    return error if isinstance(error, ToolError) and not isinstance(error, UnexpectedToolError) else log_crash(error)
+    return error if isinstance(error, ToolError) and not isinstance(error, UnexpectedToolError) else None
 
 
 def tool_error(error: Exception) -> ToolError:
