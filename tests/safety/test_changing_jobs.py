@@ -6,7 +6,7 @@ import math
 from collections import deque
 from collections.abc import Iterable
 from enum import Enum
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 from uuid import UUID, uuid4
 
 import pytest
@@ -213,11 +213,10 @@ def test_a_default_that_changed_inside_a_set_fails_the_job(across):
     assert "steps.0.dry_run" in across(before, after, steps=[{}]).get("error", "")
 
 
-def test_a_default_set_is_the_same_in_any_order(across):
+@pytest.mark.parametrize("around", [lambda days: days, lambda days: ("weekly", days)], ids=["alone", "nested"])
+def test_a_default_set_is_the_same_in_any_order(across, around):
     def holding(*members):  # As with strings in two processes, equal sets of these have different orders.
-        return frozenset[
-            dataclasses.make_dataclass("Step", [("days", frozenset[int], frozenset(members))], frozen=True)
-        ]
+        return frozenset[dataclasses.make_dataclass("Step", [("days", Any, around(frozenset(members)))], frozen=True)]
 
     def before(steps: holding(0, 8)): ...
     def after(steps: holding(8, 0)): ...
@@ -259,7 +258,7 @@ def in_order(kind):
     [
         (Purge, BolderPurge, ["tmp"], "it.dry_run"),
         (Purge, BolderPurge, {"folder": "tmp"}, "it.dry_run"),
-        (in_order(Purge), in_order(BolderPurge), [["b"], ["a", False]], "it.1.dry_run"),
+        (in_order(Purge), in_order(BolderPurge), [["b"], ["a", False]], "it.0.dry_run"),
         (Purge, RenamedPurge, ["tmp", False], "it.dry_run"),
         (typed_dict("dry_run", True), typed_dict("dry_run", False), {}, "it.dry_run"),
         (typed_dict("dry_run", False), typed_dict("simulate", False), {"dry_run": True}, "it.dry_run"),
@@ -664,6 +663,33 @@ def test_a_deploy_that_sorts_a_list_keeps_each_items_values(across, old, new):
 
     lines = [{"item": "tea"}, {"item": "cups", "count": 6}]
     assert across(before, after, cart={"lines": lines})["result"] == {"tea": 1, "cups": 6}
+
+
+LINES = [{"item": "tea"}, {"item": "cups", "count": 6}]
+ParsedLine = Annotated[Line, BeforeValidator(lambda text: dict(zip(Line.model_fields, text.split(), strict=False)))]
+
+
+@pytest.mark.parametrize(
+    ("kind", "sent", "rebuilt"),
+    [
+        (list[Purge], [["a"], ["b", False]], lambda items, order: list(order(items))),
+        (list[dict[str, str]], [{"to": "a"}, {"to": "b", "cc": "c"}], lambda items, order: list(order(items))),
+        (list[tuple[Line]], [[line] for line in LINES], lambda items, order: list(order(items))),
+        (list[ParsedLine], ["tea", "cups 6"], lambda items, order: list(order(items))),
+        (list[Line], LINES, lambda items, order: {"all": list(order(items))}),
+        (dict[str, Line], dict(zip("AB", LINES, strict=True)), lambda by, order: {k.lower(): by[k] for k in order(by)}),
+    ],
+    ids=["named tuples", "dicts", "models in tuples", "parsed", "another shape", "other keys"],
+)
+def test_a_validator_may_give_each_process_its_own_order_as_a_set_does(across, kind, sent, rebuilt):
+    def process(order):
+        def purge(it: Annotated[kind, AfterValidator(lambda it: rebuilt(it, order))]):
+            return repr(it)
+
+        return purge
+
+    worker = process(iter)
+    assert across(process(reversed), worker, it=sent).get("result") == across(worker, worker, it=sent)["result"]
 
 
 class Crate(BaseModel):

@@ -4,13 +4,14 @@ import copy
 import dataclasses
 import json
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, get_type_hints
 
 from pydantic import AliasChoices, AliasPath, BaseModel, RootModel, TypeAdapter
 from pydantic.fields import FieldInfo
 
+from lamplit.jobs.positions import in_the_order_sent
 from lamplit.storage.round_trip import has_fields, parts_of
 
 Path = tuple[object, ...]
@@ -81,15 +82,20 @@ def objects_in(sent: object, value: Any, path: Path = (), is_copy: bool = False)
     if is_named_tuple(value) and isinstance(sent, list | dict):
         yield from _in_a_named_tuple(sent, value, path, is_copy)
         return
-    if isinstance(value, Iterator) and isinstance(sent, list) and any(isinstance(it, dict | list) for it in sent):
+    if isinstance(value, Iterator) and isinstance(sent, list) and _holds_containers(sent):
         yield ArgumentObject(path, {}, value, {}, is_copy=True)  # Looking at its objects would use it up.
     copies: set[int] = set()
     has_objects = isinstance(value, list | tuple | set | frozenset) and any(map(has_fields, value))
     if isinstance(sent, list) and has_objects:
+        if isinstance(value, list | tuple) and not _holds_containers(sent):  # Each was parsed, as from a string.
+            yield from _built_objects(value, path)
+            return
         members, value = set(map(id, value)), _in_order(sent, value)
         if members - (found := set(map(id, value))):  # Otherwise a copy stands only for an item that was dropped.
             copies = found - members
     if isinstance(sent, list) and isinstance(value, list | tuple) and len(sent) == len(value):
+        if not has_objects and _holds_containers(sent):
+            value = in_the_order_sent(sent, value)
         for index, (sent_item, item) in enumerate(zip(sent, value, strict=True)):
             if has_objects or isinstance(sent_item, dict | list):
                 yield from objects_in(sent_item, item, (*path, index), is_copy or id(item) in copies)
@@ -116,6 +122,10 @@ def nested_in(value: Any) -> Iterator[Any]:
             left += part if isinstance(part, list | set | frozenset | deque) else (parts_of(part) or {}).values()
 
 
+def _holds_containers(sent: Iterable[object]) -> bool:
+    return any(isinstance(it, dict | list) for it in sent)
+
+
 def _in_a_named_tuple(sent: Any, value: Any, path: Path, is_copy: bool) -> Iterator[ArgumentObject]:
     if isinstance(sent, list):
         keys = dict(zip(value._fields, range(len(sent)), strict=False))
@@ -139,14 +149,22 @@ def _in_the_shape_of(sent: object, value: Any) -> Any:
 
 def _built_objects(value: Any, path: Path, around: tuple[int, ...] = ()) -> Iterator[ArgumentObject]:
     """The objects in a value that has another shape than what was sent, so that no key can be traced to a field."""
+    value = value.root if isinstance(value, RootModel) else value
     if id(value) in around or (parts := parts_of(value)) is None:
         return
     if has_fields(value):
         parts = {name: part for name, part in parts.items() if _is_set(value, name)}
         yield ArgumentObject(path, {}, value, dict.fromkeys(parts), is_copy=True)
-    for name, part in parts.items():
+    inner = {name: list(_built_objects(part, (), (*around, id(value)))) for name, part in parts.items()}
+    if isinstance(value, list | tuple) and not is_named_tuple(value):  # Its order may be that of a set.
+        inner = dict(enumerate(sorted(inner.values(), key=_which_defaults_apply)))
+    for name, objects in inner.items():
         step = name if isinstance(name, str | int) else str(name)
-        yield from _built_objects(part, (*path, step), (*around, id(value)))
+        yield from (each._replace(path=(*path, step, *each.path)) for each in objects)
+
+
+def _which_defaults_apply(objects: list[ArgumentObject]) -> list[object]:
+    return [(each.place, sorted(each.keys), type(each.value).__name__) for each in objects]
 
 
 def _is_set(value: Any, name: str) -> bool:
@@ -211,7 +229,11 @@ def _keys_of_fields(sent: dict[str, Any], value: Any) -> dict[Any, Any] | None:
     if isinstance(value, dict):
         if value.keys() <= sent.keys() or (sent.keys() < value.keys() and all(type(key) is str for key in value)):
             return {key: key for key in value if key in sent}
-        return dict(zip(value, sent, strict=True)) if len(value) == len(sent) else None  # Keys such as dates.
+        if len(value) == len(sent):  # Keys such as dates.
+            items: Sequence[Any] = list(value.items())
+            if _holds_containers(sent.values()):
+                items = in_the_order_sent(list(sent.items()), items)
+            return {name: key for (name, _), key in zip(items, sent, strict=True)}
     return None
 
 

@@ -244,9 +244,19 @@ def _has_changed(default: Any, again: Any) -> bool:
 
 
 def _is_as_recorded(default: Any, recorded: Any) -> bool:
-    if isinstance(default, set | frozenset) and isinstance(recorded, list):  # Each process has its own order.
-        return sorted(map(repr, map(_json_of, default))) == sorted(map(repr, recorded))
-    return (as_json := _json_of(default)) == recorded or repr(as_json) == repr(recorded)  # NaN is equal only as text.
+    """Each process has its own order for a set, at any depth."""
+    if (as_json := _json_of(default)) == recorded or repr(as_json) == repr(recorded):  # NaN is equal only as text.
+        return True
+    default = default.root if isinstance(default, RootModel) else default
+    if isinstance(default, set | frozenset) and isinstance(recorded, list):
+        texts = set(map(repr, recorded))
+        others = [it for it in default if repr(_json_of(it)) not in texts]
+        return len(default) == len(recorded) and all(any(_is_as_recorded(it, r) for r in recorded) for it in others)
+    parts, now, then = (parts_of(it) or {} for it in (default, as_json, recorded))
+    if not parts or len(parts) != len(now) or now.keys() != then.keys():
+        return False
+    by_key = zip(now, parts.values(), strict=True)  # A key may be an alias.
+    return all(now[key] == then[key] or _is_as_recorded(part, then[key]) for key, part in by_key)
 
 
 def _json_of(default: Any) -> Any:
