@@ -9,7 +9,7 @@ from mcp import MCPError
 from mcp.server.auth.middleware.auth_context import get_access_token
 from pydantic import BaseModel
 
-from lamplit import App, ToolError, User
+from lamplit import App, ToolError, User, current_user
 from tests.http import transport_app
 
 
@@ -112,6 +112,26 @@ def test_a_traceback_quotes_neither_arguments_nor_the_token(serve, log, fail, se
     assert "test_telemetry.py" in line["exception"]
     assert "hush" not in line["exception"].lower()
     assert client.token[:100] not in line["exception"]
+
+
+@pytest.mark.parametrize("where", ["tool", "job", "block"])
+def test_a_traceback_says_no_more_of_a_user_than_their_subject(serve, log, where):
+    app, claims = App("crm"), {"email": "ana@hush.example", "address": {"street": "1 Hush Lane"}}
+
+    def look_up(user: User):
+        raise LookupError(f"{user.subject} has no account at {user.claims['email']} or {user.claims['address']}")
+
+    def look_up_another():
+        with app.acting_for("user-1", claims=claims):
+            look_up(current_user())
+
+    (app.job if where == "job" else app.tool)("look_up")(look_up_another if where == "block" else look_up)
+    client = serve(app)
+    (client if where == "block" else client.as_user("user-1", claims=claims)).call("look_up")
+    client.jobs.run()
+    [traceback] = [line["exception"] for line in log() if "exception" in line]
+    assert "user-1 has no account at <hidden> or" in traceback
+    assert "hush" not in traceback.lower()
 
 
 def test_an_app_that_lowers_the_root_log_level_gets_no_arguments_from_the_libraries(serve, caplog):

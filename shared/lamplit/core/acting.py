@@ -50,8 +50,12 @@ def acting_for(
         caller.verified_at = first.verified_at  # Naming a job's own user must not renew their rights.
     # Outside any work, its reader has no caller to lose. That lets a test's fixture yield in the block.
     generator = generator_entering(inspect.currentframe()) if current_work.get() else None
-    with _Block(around, caller, generator):
-        yield
+    try:
+        with _Block(around, caller, generator):
+            yield
+    except Exception:
+        around.hidden_from_logs.append(caller.personal_details)  # It is logged after the block.
+        raise
 
 
 def _work_of_its_own() -> Work:

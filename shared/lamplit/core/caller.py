@@ -38,6 +38,13 @@ class Caller:
             raise _for_no_user()
         return self.user.key if self.user else PUBLIC
 
+    @property
+    def personal_details(self) -> list[object]:
+        """What is known of the user besides their subject, which is all that the log may have."""
+        if not (user := self.user):
+            return []
+        return [each for each in (user.email, user.name, *user.claims.values()) if each != user.subject]
+
 
 def current_caller() -> Caller:
     if caller := _caller_if_any():

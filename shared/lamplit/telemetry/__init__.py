@@ -25,7 +25,7 @@ def report(
 ) -> None:
     """Write one line. `Duration` is in milliseconds; other metrics are counts.
 
-    The current caller's token, arguments and stored values are kept out of `error`'s traceback.
+    The current caller's token, claims, arguments and stored values are kept out of `error`'s traceback.
     """
     level = "ERROR" if error is not None or "exception" in fields else "INFO"
     # The alarms rely on the metrics, so no log level turns them off.
@@ -61,7 +61,9 @@ def quieten_libraries() -> None:
 
 
 def _private_to(work: Work) -> list[object]:
-    return [*work.hidden_from_logs, *in_headers(work.headers), *work.recently_read.copy(), *work.last_listed.values()]
+    users = [caller.personal_details for caller in (work.caller, work.whole.caller) if caller]
+    stored = [*work.recently_read.copy(), *work.last_listed.values()]
+    return [*work.hidden_from_logs, *in_headers(work.headers), *users, *stored]
 
 
 def _as_json(line: dict[str, Any]) -> str:
