@@ -136,16 +136,26 @@ def test_a_lifespan_that_hangs_is_begun_afresh(serve):
     assert [client.send("tools/list").status for _ in range(3)] == [500, 500, 200]
 
 
+@pytest.mark.parametrize("is_a_services", [False, True])
 @pytest.mark.parametrize("new_group", [anyio.create_task_group, asyncio.TaskGroup])
-def test_a_task_that_outlives_its_call_does_not_end_the_lifespan_whose_group_it_is_in(serve, capsys, new_group):
+def test_a_task_that_outlives_its_call_does_not_end_the_lifespan_whose_group_it_is_in(
+    serve, capsys, new_group, is_a_services
+):
     pool, has_next_call, went_on = [], asyncio.Event(), []
+
+    async def service(task_status):
+        async with new_group() as group:
+            task_status.started(group)
+            await anyio.sleep_forever()
 
     @asynccontextmanager
     async def lifespan(_):
         pool.append("open")
         try:
-            async with new_group() as group:
-                yield group
+            async with (anyio.create_task_group if is_a_services else new_group)() as group:
+                yield await group.start(service) if is_a_services else group
+                if is_a_services:
+                    group.cancel_scope.cancel()
         finally:
             pool.append("closed")
 

@@ -9,7 +9,7 @@ import anyio
 
 from lamplit.core.refusals import WorkEnded
 from lamplit.core.work import Overdue, current_work
-from lamplit.server.lifespan import Lifespan
+from lamplit.server.lifespan import Lifespan, current_lifespan
 from lamplit.server.supervisor import without_exiting
 from lamplit.telemetry import report_without_message
 
@@ -21,7 +21,10 @@ def contain_child_tasks(loop: asyncio.AbstractEventLoop, lifespan: Lifespan) -> 
 
 def _new_task(lifespan: Lifespan, loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> asyncio.Task[Any]:
     if current_work.get() is None or not isinstance(coroutine, Coroutine):
-        return asyncio.Task(coroutine, loop=loop, **options)
+        task = asyncio.Task(coroutine, loop=loop, **options)
+        if current_lifespan.get() is lifespan:
+            lifespan.own_tasks.add(task)
+        return task
     task = asyncio.Task(_contained(coroutine, lifespan), loop=loop, **options)
     task.add_done_callback(lambda _: coroutine.close())  # It may be cancelled before it starts.
     return task
@@ -32,10 +35,10 @@ async def _contained(coroutine: Coroutine[Any, Any, Any], lifespan: Lifespan) ->
     try:
         return await without_exiting(coroutine)  # asyncio lets any task's `SystemExit` out of the loop.
     except BaseException as error:
-        if not (lifespan.task and _is_the_kits_stop(error)):
+        if not _is_the_kits_stop(error):
             raise
-        is_in_anyios_group = anyio.get_current_task().parent_id == id(lifespan.task)
-        if not (is_in_anyios_group or _is_in_a_task_group_of(lifespan.task)):
+        is_in_anyios_group = anyio.get_current_task().parent_id in [id(task) for task in lifespan.own_tasks]
+        if not (is_in_anyios_group or any(host in lifespan.own_tasks for host in _task_group_hosts())):
             raise
         report_without_message("background task failed", error)
         if is_in_anyios_group:  # That ends for a cancelled task too. Whoever awaits the task's handle gets the error.
@@ -49,7 +52,7 @@ def _is_the_kits_stop(error: BaseException) -> bool:
     return isinstance(error, WorkEnded | Overdue)
 
 
-def _is_in_a_task_group_of(host: asyncio.Task[Any]) -> bool:
+def _task_group_hosts() -> list[object]:
     """asyncio has no public way from a task to its `TaskGroup`, which waits for it with a callback."""
     callbacks = getattr(asyncio.current_task(), "_callbacks", None) or ()
-    return any(getattr(getattr(callback, "__self__", None), "_parent_task", None) is host for callback, _ in callbacks)
+    return [getattr(getattr(callback, "__self__", None), "_parent_task", None) for callback, _ in callbacks]

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable
 from contextvars import Context, ContextVar
 from typing import Any
+from weakref import WeakSet
 
 from mcp.server.lowlevel.server import Server
 
@@ -20,6 +21,8 @@ class Lifespan:
     def __init__(self, server: Server[Any]) -> None:
         self._server = server
         self.task: asyncio.Task[None] | None = None
+        self.own_tasks: WeakSet[asyncio.Task[Any]] = WeakSet()
+        """`task`, and those started from it. Any of them may hold a task group that calls add to."""
         self._entered: asyncio.Future[asyncio.Event] | None = None
         self._has_outlasted_a_request = False
         self.has_lost_a_task = False
@@ -33,6 +36,7 @@ class Lifespan:
             self._entered = asyncio.Future()
             # In a context of its own, so that it keeps nothing of the first caller.
             self.task = asyncio.create_task(self._stay_inside(self._entered, self.task), context=Context())
+            self.own_tasks.add(self.task)
         return self._entered if self._entered.done() else asyncio.shield(self._entered)
 
     def note_time_out(self) -> None:
