@@ -220,6 +220,24 @@ def test_a_generator_does_not_lend_its_block_to_the_code_that_reads_it(office):
     assert office.member("bob", "acme").call("read").data["result"][0] == [["own", None]]
 
 
+def test_a_sender_is_told_to_try_again_unless_its_request_is_at_fault(office):
+    async def loses_a_race():
+        with office.app.acting_for("bob"):
+            read = office.private.put("key", Note(text="1"))
+            office.private.replace("key", Note(text="another delivery's"))
+            office.private.put("key", Note(text="2"), version=read.version)
+
+    async def outlives_its_block():
+        with office.app.acting_for("bob"):
+            reading = asyncio.create_task(asyncio.to_thread(office.private.list))
+        await reading
+
+    async def refuses():
+        raise ToolError("No such order.")
+
+    assert [office.post(route).status for route in (loses_a_race, outlives_its_block, refuses)] == [503, 500, 400]
+
+
 @pytest.fixture
 def office_as_ada(office):
     with office.app.acting_for("ada"):

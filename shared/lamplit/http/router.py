@@ -20,11 +20,13 @@ from lamplit.telemetry.calls import current_call
 MCP_PATH = "/mcp"
 # Some clients add a slash, and do not follow a redirect.
 _MCP_PATHS = (MCP_PATH, f"{MCP_PATH}/")
-# A webhook's sender tries again after these, and not after a 400.
+# Only the app's author can mend these, so they are logged as crashes.
+_LACKS_A_CALLER = ("no_caller", "no_user", "work_ended")
+# A webhook's sender tries again after these, and may not after a 400.
 _STATUS_OF_CODE = {
     **dict.fromkeys(("job_limit", "rate_limited", "quota_exceeded"), 429),
-    **dict.fromkeys(("no_caller", "misconfigured", "unreadable_value", "crash"), 500),
-    **dict.fromkeys(("unavailable", "index_filling"), 503),
+    **dict.fromkeys((*_LACKS_A_CALLER, "misconfigured", "unreadable_value", "crash"), 500),
+    **dict.fromkeys(("unavailable", "index_filling", "conflict"), 503),
 }
 
 
@@ -77,6 +79,6 @@ async def _explain(request: Request, error: Exception) -> Response:
     """What a custom route raised, as its reply."""
     refusal = for_the_caller(error)
     code = getattr(refusal, "code", "refused")
-    if code == "no_caller" and (call := current_call.get()):
-        call.crash = error  # Only the app's author can mend this one.
+    if code in _LACKS_A_CALLER and (call := current_call.get()):
+        call.crash = error
     return JSONResponse({"error": code, "error_description": str(refusal)}, _STATUS_OF_CODE.get(code, 400))
