@@ -6,7 +6,8 @@ from contextlib import aclosing, contextmanager, nullcontext
 
 import pytest
 from pydantic import BaseModel
-from starlette.responses import JSONResponse
+from starlette.concurrency import iterate_in_threadpool
+from starlette.responses import JSONResponse, StreamingResponse
 
 from lamplit import EVERYONE, App, ConfigurationError, Job, Retry, ToolError, User
 
@@ -218,6 +219,39 @@ def test_a_generator_does_not_lend_its_block_to_the_code_that_reads_it(office):
     assert not ada.call("copy_afterwards").is_error
     assert ada.call("read").data["result"][0] == [["0", None], ["1", None]]
     assert office.member("bob", "acme").call("read").data["result"][0] == [["own", None]]
+
+
+def test_a_generator_that_is_resumed_in_another_thread_does_not_act_for_its_reader(office):
+    def importing():
+        with office.app.acting_for("bob"):
+            for key in ("first", "second"):
+                yield office.private.put(key, Note(text="for bob"))
+
+    @office.app.tool()
+    async def import_for_bob() -> None:
+        async for _ in iterate_in_threadpool(importing()):
+            pass
+
+    ada = office.member("ada", "acme")
+    reply = ada.call("import_for_bob")
+    assert ada.call("read").data["result"][0] == []
+    assert "importing yields inside" in reply.text
+
+
+def test_a_route_can_stream_what_a_generator_read_in_its_block(serve):
+    app = App("export")
+    notes = app.collection("notes", Note)
+
+    def rows():
+        with app.acting_for("bob"):
+            notes.put("key", Note(text="bob's"))
+            yield from (each.value.text for each in notes.list())
+
+    @app.custom_route("/export", methods=["GET"])
+    async def export(request):
+        return StreamingResponse(rows())
+
+    assert serve(app).http("GET", "/export").body == b"bob's"
 
 
 def test_a_sender_is_told_to_try_again_unless_its_request_is_at_fault(office):

@@ -3,14 +3,14 @@
 import inspect
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from types import FrameType
 from typing import Any
 
 from lamplit.core.caller import Caller
 from lamplit.core.errors import ConfigurationError
-from lamplit.core.generators import generator_entering, has_yielded
+from lamplit.core.generators import blocks_in_generators, generator_entering, refuse_if_lent
 from lamplit.core.refusals import Refusal
 from lamplit.core.settings import settings
 from lamplit.core.sharing import Team
@@ -23,18 +23,20 @@ class _Block(PartOfWork):
 
     def __init__(self, around: Work, caller: Caller, generator: FrameType | None) -> None:
         super().__init__(around, caller)
-        self._generator = generator
+        if generator:
+            blocks_in_generators[self] = generator
         self._acts_for = (
             ("user", caller.user.key) if caller.user else ("team", repr(sorted(caller.team_claims.items())))
         )
 
+    def __exit__(self, *exc_info: object) -> None:
+        blocks_in_generators.pop(self, None)
+        with suppress(ValueError):  # Another thread or task resumed its generator, so there is nothing to reset here.
+            super().__exit__(*exc_info)
+
     def refuse_if_over(self) -> None:
         super().refuse_if_over()
-        if self._generator and has_yielded(self._generator):
-            raise ConfigurationError(
-                f"{self._generator.f_code.co_name} yields inside `with app.acting_for(...)`, so the code that reads "
-                "from it would act for that caller too. Yield after the block, or make it a @contextmanager."
-            )
+        refuse_if_lent(self)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from lamplit.core.generators import blocks_in_generators, refuse_if_a_block_is_lost
 from lamplit.core.refusals import Refusal
 from lamplit.core.user import User
 from lamplit.core.work import PartOfWork, Work, current_work
@@ -89,4 +90,6 @@ def _caller_if_any() -> Caller | None:
     if (work := current_work.get()) is None:
         return None
     work.refuse_if_over()
+    if blocks_in_generators:
+        refuse_if_a_block_is_lost(work)
     return work.caller

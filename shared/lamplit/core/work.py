@@ -95,6 +95,9 @@ class Work:
         """The call or run itself, also when this is only a part of it."""
         return self
 
+    def is_within(self, other: Work) -> bool:
+        return self is other
+
     @property
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
@@ -170,6 +173,9 @@ class PartOfWork(Work):
     @property
     def whole(self) -> Work:
         return self._around.whole
+
+    def is_within(self, other: Work) -> bool:
+        return self is other or self._around.is_within(other)
 
     def is_over(self) -> bool:
         return self.has_ended or self._around.is_over()
