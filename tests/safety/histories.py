@@ -108,8 +108,7 @@ def next_version(random, shape, depth=2):
     old = fields[at := random.randrange(len(fields))]
     if change == "remove":
         del fields[at]
-    # A model that allows extra fields would hold the older name of a converted field as one of them.
-    elif change == "rename" and not (shape.extra == "allow" and getattr(old, "converts", None)):
+    elif change == "rename":
         fields[at] = replace(old, names=(new_name(), *old.names))
     elif isinstance(old, Nested):
         fields[at] = replace(old, members=tuple(next_version(random, it, depth - 1) for it in old.members))

@@ -445,6 +445,30 @@ def test_older_codes_default_is_not_converted_over_a_field_that_was_renamed_sinc
     assert version(renamed)(lambda values: values.get("key").value.price) == 12
 
 
+def test_a_model_that_allows_extra_fields_can_convert_a_field_and_rename_the_result(version):
+    renamed = (float, Field(validation_alias=AliasChoices("price", "euros")))
+    in_euros, priced = (
+        converting("cents", lambda cents: cents / 100, **field, __config__={"extra": extra})
+        for field, extra in [({"euros": float}, "ignore"), ({"price": renamed}, "allow")]
+    )
+    in_cents = create_model("InCents", cents=int)
+    version(in_cents)(lambda values: values.put("key", in_cents(cents=500)))
+    version(in_euros)(lambda values: values.update("key", lambda it: it))
+
+    def reprice(old):
+        return priced(price=7, **{name: it for name, it in old.model_extra.items() if name != "cents"})
+
+    version(priced)(lambda values: values.update("key", reprice))
+    assert version(in_euros)(lambda values: values.get("key").value.euros) == 7
+
+
+def test_a_model_that_allows_extra_fields_still_converts_what_is_under_an_alias(version):
+    words = (list[str], Field(validation_alias=AliasChoices("words", "title")))
+    model = converting("title", str.split, words=words, __config__={"extra": "allow"})
+    version(OldOrder)(lambda values: values.put("key", OldOrder(title="a b")))
+    assert version(model)(lambda values: values.get("key").value.words) == ["a", "b"]
+
+
 def test_an_id_that_older_code_makes_up_inside_a_renamed_field_does_not_undo_the_rename(version):
     new = with_a_rename("alias", "lines", rows=(list[OldLine], []))
     version(new)(lambda values: values.put("key", new(rows=[OldLine(item="tea")])))

@@ -7,6 +7,7 @@ That decides between copies that differ, as they do after a write by a model tha
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from copy import deepcopy
 from typing import Any
 
 from lamplit.storage.ingredients import ingredients_of
@@ -31,6 +32,12 @@ class Renames:
         for node in nodes:
             for field, name in [*_aliases(node), *_moved_names(node)]:
                 self._older.setdefault(id(field), []).append(name)
+        self._validators_beside_extras = [
+            (self._names(name, field), node["schema"])
+            for node in nodes
+            if node.get("config", {}).get("extra_fields_behavior") == "allow" and "schema" in node
+            for name, field in fields_behind_validator(node["schema"]).items()
+        ]
 
     def __bool__(self) -> bool:
         return bool(self._older)
@@ -55,7 +62,9 @@ class Renames:
                     target.pop(name, None)
                 present, values = [name for name in names if name in target], _as_last_written(target, names)
                 marks = [target.pop(_MARK + name) for name in names[1:] if _MARK + name in target]
-                is_to_be_joined = present and (always_its_own or (marks and len(present) > 1))
+                is_to_be_joined = present and (
+                    always_its_own or (marks if len(present) > 1 else self._is_left_over(target, names, present[0]))
+                )
                 # Values that differ are from a model that had both fields. Then it is for this one to choose.
                 if is_to_be_joined and all(value == values[0] for value in values):
                     # It keeps its place, which tells code with a later rename who wrote last.
@@ -66,6 +75,15 @@ class Renames:
     def objects_in(self, data: Any) -> Iterator[tuple[dict[str, Any], list[Names]]]:
         """Each object that has fields, with their names."""
         return self._objects([self._schema], data)
+
+    def _is_left_over(self, target: dict[str, Any], names: Names, older: str) -> bool:
+        """Whether a validator makes the field without using up `older`, which would go stale as an extra field."""
+        own = names[0]
+        for validator in (it for its_names, it in self._validators_beside_extras if its_names == names):
+            if older != own and {own, older} <= (as_stored := converted(validator, target) or {}).keys():
+                joined = converted(validator, {own if name == older else name: it for name, it in target.items()})
+                return joined is not None and joined.get(own) == as_stored[own]
+        return False
 
     def _renamed_in(self, data: Any) -> Iterator[tuple[dict[str, Any], list[Names]]]:
         for target, fields in self.objects_in(data) if self else ():
@@ -170,7 +188,17 @@ def names_in_validator(node: Schema) -> list[str]:
     return list(dict.fromkeys(text for text in texts if text.isidentifier() and text not in fields))
 
 
-def run_validator(node: Schema, data: dict[str, Any]) -> dict[str, Any]:
+def converted(node: Schema, target: dict[str, Any]) -> dict[str, Any] | None:
+    data = deepcopy(target)
+    try:
+        while node["type"] == "function-before":
+            data, node = _run_validator(node, data), node["schema"]
+    except Exception:  # It needs another field, or does not expect this mix of older and newer ones.
+        return None
+    return data
+
+
+def _run_validator(node: Schema, data: dict[str, Any]) -> dict[str, Any]:
     info = [None] * (node["function"]["type"] == "with-info")
     return dict(node["function"]["function"](data, *info))
 
@@ -191,7 +219,7 @@ def _moves(node: Schema, names: list[str]) -> list[tuple[str, str]]:
     data: dict[str, Any] = dict(markers)
     with suppress(Exception):  # It does more with a value than pass it on.
         try:
-            data = run_validator(node, data)
+            data = _run_validator(node, data)
         except KeyError as error:
             if type(needed := error.args[0]) is str and needed not in names:
                 return _moves(node, [*names, needed])

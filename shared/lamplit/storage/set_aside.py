@@ -1,17 +1,9 @@
 """Defaults that are stored under a name of their own, so that later code does not convert one over a real value."""
 
 from collections.abc import Iterator
-from copy import deepcopy
 from typing import Any
 
-from lamplit.storage.renames import (
-    SET_ASIDE,
-    Names,
-    Renames,
-    fields_behind_validator,
-    names_in_validator,
-    run_validator,
-)
+from lamplit.storage.renames import SET_ASIDE, Names, Renames, converted, fields_behind_validator, names_in_validator
 from lamplit.storage.schemas import Schema, nodes_in
 
 
@@ -36,20 +28,10 @@ def _validators_of(fields: list[Names], schema: object) -> Iterator[Schema]:
 
 
 def _only_adds(validator: Schema, target: dict[str, Any], name: str, fields: list[Names]) -> bool:
-    without = _converted(validator, target) or target
-    with_it = _converted(validator, target | {name: target[SET_ASIDE + name]})
+    without = converted(validator, target) or target
+    with_it = converted(validator, target | {name: target[SET_ASIDE + name]})
     if with_it is None:
         return False
     # What it puts under a field's own name replaces what is under an older one.
     own = {older: names[0] for names in fields for older in names[1:] if names[0] in with_it}
     return all(with_it.get(own.get(key, key)) == value for key, value in without.items())
-
-
-def _converted(node: Schema, target: dict[str, Any]) -> dict[str, Any] | None:
-    data = deepcopy(target)
-    try:
-        while node["type"] == "function-before":
-            data, node = run_validator(node, data), node["schema"]
-    except Exception:  # It needs another field, or does not expect this mix of older and newer ones.
-        return None
-    return data
