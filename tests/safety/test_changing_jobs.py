@@ -249,6 +249,34 @@ def typed_dict(name, default):
     return TypedDict("Settings", {name: Annotated[bool, Field(default=default)]})
 
 
+@pytest.mark.parametrize(
+    ("holding", "sent", "got"),
+    [
+        (lambda kind: TypedDict("Settings", {"formats": kind}), {}, {"formats": ["png", "gif"]}),
+        (lambda kind: NamedTuple("Settings", [("size", int), ("formats", kind)]), [1], [1, ["png", "gif"]]),
+    ],
+    ids=["dict", "named tuple"],
+)
+def test_a_default_that_has_the_order_of_a_set_keeps_that_of_the_submission(across, holding, sent, got):
+    def process(*formats):
+        def purge(it: holding(Annotated[tuple[str, ...], Field(default=formats)])):
+            return it
+
+        return purge
+
+    assert across(process("png", "gif"), process("gif", "png"), it=sent).get("result") == got
+
+
+def test_and_is_not_converted_on_the_way(across):
+    def process(*formats):
+        def purge(suffixes: tuple[Annotated[str, AfterValidator(lambda it: f".{it}")], ...] = formats):
+            return suffixes
+
+        return purge
+
+    assert across(process(".png", ".gif"), process(".gif", ".png")).get("result") == [".png", ".gif"]
+
+
 def in_order(kind):
     return Annotated[list[kind], AfterValidator(sorted)]
 

@@ -8,41 +8,36 @@ they still mean the same.
 import copy
 import dataclasses
 import inspect
-import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import reduce
 from operator import getitem
 from typing import Any
 
 from mcp.server.mcpserver.utilities.func_metadata import func_metadata
-from pydantic import BaseModel, PydanticUserError, RootModel, SecretStr, TypeAdapter, ValidationError
-from pydantic_core import from_json, to_json, to_jsonable_python
+from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json, to_json
 
 from lamplit.core.errors import ConfigurationError
-from lamplit.core.refusals import Refusal, dotted
-from lamplit.jobs.argument_objects import PLAIN, ArgumentObject, Path, nested_in, objects_in, what_was_set
+from lamplit.core.refusals import Refusal
+from lamplit.jobs.argument_defaults import (
+    InvalidArguments,
+    Key,
+    defaults_in,
+    has_changed,
+    json_of,
+    with_reordered_defaults_sent,
+)
+from lamplit.jobs.argument_defaults import apply_defaults as _apply_defaults
+from lamplit.jobs.argument_objects import ArgumentObject, Path, objects_in, what_was_set
 from lamplit.jobs.declarations import declarations_of
 from lamplit.jobs.meaning import Meaning
-from lamplit.storage.round_trip import first_change, first_withheld, has_fields, parts_of
+from lamplit.storage.round_trip import first_change, has_fields
 
 _AT_SUBMISSION = "_at_submission"  # No parameter's name can start with an underscore.
 _KEYS_TRIED_SINGLY = 20
-_PATHS_NAMED = 10
-_MASKED = to_json(SecretStr("secret"))
-_NOT_JSON = "$not JSON"
-"""Recorded for a default that has no JSON form, so that a worker still knows that the argument existed."""
 
 Parser = Callable[[dict[str, Any]], dict[str, Any]]
-_Key = tuple[ArgumentObject, str]
-
-
-class InvalidArguments(Refusal):
-    """This version of the code cannot run the job on what it was given."""
-
-    def __init__(self, paths: list[Path]) -> None:
-        self.names = ", ".join(sorted(set(map(dotted, paths)))[:_PATHS_NAMED])
-        super().__init__(f"These arguments are no longer valid: {self.names}.", "invalid_arguments")
 
 
 class Arguments:
@@ -72,7 +67,7 @@ class Arguments:
                 for field, name in zip(self._model.model_fields, validated.model_dump_one_level(), strict=True):
                     object.__setattr__(validated, field, seen.get(name, getattr(validated, field)))
                 objects = list(objects_in(stored, validated))
-            defaults, left_to_each_run = _defaults_in(objects)
+            defaults, left_to_each_run = defaults_in(objects)
             stored[_AT_SUBMISSION] = {"defaults": defaults, "ignored": ignored}
             notes = {name: meaning.note(getattr(validated, name)) for name, meaning in self._meanings.items()}
             if notes := {name: note for name, note in notes.items() if note}:
@@ -103,7 +98,7 @@ class Arguments:
         try:
             objects = objects_in(stored, self._restore(stored))
             again = {(*it.path, name): it.field(name) for it in objects for name in it.defaulted_fields}
-            if changed := [path for path in defaults if _has_changed(defaults[path], again.get(path))]:
+            if changed := [path for path in defaults if has_changed(defaults[path], again.get(path))]:
                 raise InvalidArguments(changed)
         except InvalidArguments as error:
             raise ConfigurationError(
@@ -115,16 +110,12 @@ class Arguments:
     def _restore(self, stored: dict[str, Any], store_again: Callable[[bytes], None] = lambda _: None) -> Any:
         sent = self._parse(as_sent(stored))
         noted = stored.get(_AT_SUBMISSION, {"defaults": {}, "ignored": []})  # The first stored format has none.
-        try:
-            validated = self._validate(sent)
-        except ValidationError as error:
-            raise InvalidArguments([each["loc"][:1] for each in error.errors()]) from None
-
-        objects = list(objects_in(sent, validated))
+        objects = with_reordered_defaults_sent(self._objects_in(sent), noted["defaults"], self._objects_in)
+        validated = objects[0].value
         ignored, ignored_before = self._ignored(objects), {*map(tuple, noted["ignored"])}
         if lost := [(*each.path, key) for each, key in ignored if (each.place, key) not in ignored_before]:
             raise InvalidArguments(lost)
-        replaced, added = list[_Key](), dict(noted.get("added", {}))
+        replaced, added = list[Key](), dict(noted.get("added", {}))
         for each in objects:
             recorded, since = noted["defaults"].get(each.place, {}), added.get(each.place, {})
             replaced += _apply_defaults(each, recorded)
@@ -132,13 +123,20 @@ class Arguments:
                 with suppress(InvalidArguments):  # The job was not given it, so a rollback may take it away again.
                     replaced += _apply_defaults(each, {key: default})
             if new := set(each.defaulted_fields).difference(map(each.field_named, [*recorded, *since])):
-                added[each.place] = since | {name: _json_of(each.field(name)) for name in new}
+                added[each.place] = since | {name: json_of(each.field(name)) for name in new}
         if inside_objects := [(each, name) for each, name in replaced if each.path]:
             validated = self._validated_on(inside_objects, objects) or validated
         self._require_the_same_meaning(noted.get("meanings", {}), objects[0]._replace(value=validated))
         if added != noted.get("added", {}):
             store_again(to_json(stored | {_AT_SUBMISSION: noted | {"added": added}}))
         return validated
+
+    def _objects_in(self, sent: dict[str, Any]) -> list[ArgumentObject]:
+        """The first holds all of the arguments."""
+        try:
+            return list(objects_in(sent, self._validate(sent)))
+        except ValidationError as error:
+            raise InvalidArguments([each["loc"][:1] for each in error.errors()]) from None
 
     def _require_the_same_meaning(self, notes: dict[str, Any], arguments: ArgumentObject) -> None:
         changed: list[Path] = [
@@ -150,14 +148,14 @@ class Arguments:
         if changed:
             raise InvalidArguments(changed)
 
-    def _validated_on(self, replaced: list[_Key], objects: list[ArgumentObject]) -> Any:
+    def _validated_on(self, replaced: list[Key], objects: list[ArgumentObject]) -> Any:
         """Validators saw other defaults, and may have made values from them. So they run again, as if these were sent.
 
         None if that does not give the same objects with the same defaults.
         """
         sent: Any = copy.deepcopy(objects[0].json)
         for each, name in replaced:
-            reduce(getitem, each.path, sent)[each.key_for(name)] = _json_of(getattr(each.value, name))
+            reduce(getitem, each.path, sent)[each.key_for(name)] = json_of(getattr(each.value, name))
         try:
             again = {it.path: it.value for it in objects_in(sent, self._validate(sent))}
         except Exception:  # A default never had to pass its field's validators.
@@ -176,7 +174,7 @@ class Arguments:
     def _validate(self, sent: dict[str, Any]) -> Any:
         return self._model.model_validate(copy.deepcopy(sent))  # A validator may change its input.
 
-    def _ignored(self, objects: list[ArgumentObject]) -> list[_Key]:
+    def _ignored(self, objects: list[ArgumentObject]) -> list[Key]:
         """The keys that have no effect. One that names no field may still be read by a validator, so each is tried."""
         sent, validated = objects[0].json, objects[0].value
         strays = [(each, key) for each in objects for key in each.stray_keys]
@@ -186,7 +184,7 @@ class Arguments:
         by_name = ([stray for stray in strays if stray[1] == name] for name in names)
         return [stray for keys in by_name if self._have_no_effect(keys, sent, validated) for stray in keys]
 
-    def _have_no_effect(self, keys: list[_Key], sent: dict[str, Any], validated: Any) -> bool:
+    def _have_no_effect(self, keys: list[Key], sent: dict[str, Any], validated: Any) -> bool:
         holders = {id(each.json): each.json for each, _ in keys}.values()
         originals = [(holder, holder.copy()) for holder in holders]
         for each, key in keys:
@@ -208,100 +206,3 @@ class Arguments:
 
 def as_sent(stored: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in stored.items() if name != _AT_SUBMISSION}
-
-
-def _defaults_in(objects: list[ArgumentObject]) -> tuple[dict[str, dict[str, Any]], dict[Path, Any]]:
-    """The JSON of each default, by place and name. Also the values of those that each run must make for itself."""
-    defaults: dict[str, dict[str, Any]] = {}
-    left_to_each_run: dict[Path, Any] = {}
-    for each in objects:
-        if isinstance(each.value, Iterator):
-            raise ConfigurationError(
-                f"a job cannot check the objects in an iterator. Declare {dotted(each.path)} as a list."
-            )
-        for name in each.untraced_fields:
-            defaults.setdefault(each.place, {})[name] = _NOT_JSON  # So that a worker notices if it is gone.
-        for name in each.defaulted_fields:
-            as_json = defaults.setdefault(each.place, {})[name] = _json_of(value := each.field(name))
-            if each.is_copy or not (type(value) in PLAIN or _is_stored_whole(each, name, as_json)):
-                left_to_each_run[*each.path, name] = value
-    return defaults, left_to_each_run
-
-
-def _is_stored_whole(each: ArgumentObject, name: str, as_json: Any) -> bool:
-    """JSON names no class, so a subclass would come back as its base, and one of a union perhaps as another."""
-    if as_json == _NOT_JSON or first_withheld(each.field(name), as_json) is not None:
-        return False
-    classes = [type(part) for part in nested_in(each.field(name)) if has_fields(part)]
-    return not classes or (isinstance(each.value, BaseModel) and classes == [each.type_of(name)])
-
-
-def _has_changed(default: Any, again: Any) -> bool:
-    if (path := first_change(default, again)) is None:
-        return False
-    part = reduce(lambda whole, name: (parts_of(whole) or {})[name], path, default)
-    return not (isinstance(part, float) and math.isnan(part))  # NaN equals nothing.
-
-
-def _is_as_recorded(default: Any, recorded: Any) -> bool:
-    """Each process has its own order for a set, at any depth."""
-    if (as_json := _json_of(default)) == recorded or repr(as_json) == repr(recorded):  # NaN is equal only as text.
-        return True
-    default = default.root if isinstance(default, RootModel) else default
-    if isinstance(default, set | frozenset) and isinstance(recorded, list):
-        texts = set(map(repr, recorded))
-        others = [it for it in default if repr(_json_of(it)) not in texts]
-        return len(default) == len(recorded) and all(any(_is_as_recorded(it, r) for r in recorded) for it in others)
-    parts, now, then = (parts_of(it) or {} for it in (default, as_json, recorded))
-    if not parts or len(parts) != len(now) or now.keys() != then.keys():
-        return False
-    by_key = zip(now, parts.values(), strict=True)  # A key may be an alias.
-    return all(now[key] == then[key] or _is_as_recorded(part, then[key]) for key, part in by_key)
-
-
-def _json_of(default: Any) -> Any:
-    try:
-        return to_jsonable_python(default, by_alias=True, round_trip=True)
-    except ValueError:
-        return _NOT_JSON
-
-
-def _apply_defaults(each: ArgumentObject, recorded: Mapping[str, Any]) -> list[_Key]:
-    """Returns the fields that it replaced. A default is set as it is: it never went through the field's validators."""
-    defaults = {each.field_named(key): default for key, default in recorded.items()}
-    fields = set(each.defaulted_fields)
-    if gone := defaults.keys() - fields - each.keys.keys():
-        raise InvalidArguments([(*each.path, name) for name in gone])
-    changed = [name for name in defaults.keys() & fields if not _is_as_recorded(each.field(name), defaults[name])]
-    for name in changed:
-        object.__setattr__(each.value, name, _restored(each, name, defaults[name]))
-    return [(each, name) for name in changed]
-
-
-def _restored(each: ArgumentObject, name: str, recorded: Any) -> Any:
-    path, fresh = (*each.path, name), each.field(name)
-    fresh_json = _json_of(fresh)
-    if each.is_copy or recorded == _NOT_JSON:
-        raise InvalidArguments([path])
-    is_object = has_fields(fresh) and not isinstance(fresh, RootModel) and type(fresh) is each.type_of(name)
-    if is_object and isinstance(fresh_json, dict) and isinstance(recorded, dict):
-        # Field by field, since validating the whole would convert the defaults inside it.
-        inner = ArgumentObject(path, {}, copy.copy(fresh), {})
-        inner.keys.update(
-            {inner.field_named(key): key for key in recorded if fresh_json.get(key, ...) == recorded[key]}
-        )
-        _apply_defaults(inner, recorded)
-        return inner.value
-    if _MASKED in (text := to_json(recorded)) or first_withheld(fresh, fresh_json) is not None:
-        raise InvalidArguments([path])
-    try:
-        adapter = TypeAdapter(each.type_of(name))
-        restored = adapter.validate_json(text, by_name=True)  # A validation alias is not used in writing.
-        twice = adapter.validate_json(to_json(_json_of(restored)), by_name=True)
-    except (ValidationError, PydanticUserError):
-        raise InvalidArguments([path]) from None
-    if gone := [(*it.path, key) for it in objects_in(recorded, restored, path) for key in it.stray_keys]:
-        raise InvalidArguments(gone)
-    if twice != restored and repr(twice) != repr(restored):  # A validator converts it. NaN is equal only as text.
-        raise InvalidArguments([path])
-    return restored
