@@ -94,7 +94,7 @@ def objects_in(sent: object, value: Any, path: Path = (), is_copy: bool = False)
         if members - (found := set(map(id, value))):  # Otherwise a copy stands only for an item that was dropped.
             copies = found - members
     if isinstance(sent, list) and isinstance(value, list | tuple) and len(sent) == len(value):
-        if not has_objects and _holds_containers(sent):
+        if not has_objects and any(map(_may_have_defaults, sent, value)):
             value = in_the_order_sent(sent, value)
         for index, (sent_item, item) in enumerate(zip(sent, value, strict=True)):
             if has_objects or isinstance(sent_item, dict | list):
@@ -124,6 +124,10 @@ def nested_in(value: Any) -> Iterator[Any]:
 
 def _holds_containers(sent: Iterable[object]) -> bool:
     return any(isinstance(it, dict | list) for it in sent)
+
+
+def _may_have_defaults(item: object, member: object) -> bool:
+    return isinstance(item, dict) or (isinstance(item, list) and (is_named_tuple(member) or _holds_containers(item)))
 
 
 def _in_a_named_tuple(sent: Any, value: Any, path: Path, is_copy: bool) -> Iterator[ArgumentObject]:
@@ -231,7 +235,7 @@ def _keys_of_fields(sent: dict[str, Any], value: Any) -> dict[Any, Any] | None:
             return {key: key for key in value if key in sent}
         if len(value) == len(sent):  # Keys such as dates.
             items: Sequence[Any] = list(value.items())
-            if _holds_containers(sent.values()):
+            if _holds_containers(sent.values()) and list(map(str, value)) != list(sent):
                 items = in_the_order_sent(list(sent.items()), items)
             return {name: key for (name, _), key in zip(items, sent, strict=True)}
     return None

@@ -25,12 +25,17 @@ def in_the_order_sent(sent: Sequence[Any], members: Sequence[Any]) -> Sequence[A
     wanted = [holders.keys() & values for values in given]  # Validation has converted or dropped the others.
     if all(map(set.issubset, wanted, held)) or any(was and not left for was, left in zip(given, wanted, strict=True)):
         return members
+    alike = defaultdict[frozenset[object], list[int]](list)
+    for index, values in enumerate(wanted):
+        alike[frozenset(values)].append(index)
     found, free = list(members), set(range(len(members)))
-    for index in sorted(free, key=lambda index: -len(wanted[index])):  # One that says less may fit several.
-        if not (fitting := set.intersection(*sorted([free, *(holders[it] for it in wanted[index])], key=len))):
+    for key in sorted(alike, key=len, reverse=True):  # An item that says less may fit several.
+        fitting = set.intersection(*sorted([free, *(holders[it] for it in key)], key=len))
+        if len(fitting) < len(alike[key]):
             return members
-        free.remove(position := min(fitting, key=lambda position: (len(held[position]), position)))
-        found[index] = members[position]
+        for index, position in zip(alike[key], sorted(fitting, key=lambda it: (len(held[it]), it)), strict=False):
+            found[index] = members[position]
+            free.remove(position)
     return found
 
 
