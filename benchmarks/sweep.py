@@ -64,7 +64,7 @@ def main(jobs, delay):
     app = App("sweep")
     app.job(name="work")(lambda: None)
     with acting_as(User(issuer="bench", subject="ada")):
-        first = app.jobs.submit(app.jobs.types["work"], b"{}").id
+        first = app.jobs.submit(app.jobs.types["work"], b"{}", {}).id
     item = json.dumps(stand_in.items.pop(first))
     stand_in.items = {(job_id := new_id()): json.loads(item.replace(first, job_id)) for _ in range(jobs)}
 

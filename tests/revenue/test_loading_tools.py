@@ -159,14 +159,14 @@ def test_no_file_is_read_for_figures_that_come_from_a_warehouse(serve):
     assert "another system" in Admin(serve(app)).read(APRIL)["error"]
 
 
-def test_a_small_load_takes_63_aws_calls_and_a_few_more_for_each_second_that_its_jobs_run(ana):
+def test_a_small_load_takes_62_aws_calls_and_a_few_more_for_each_second_that_its_jobs_run(ana):
     file, start = ana.client.upload("\n".join(APRIL).encode(), "april.csv"), time.monotonic()
     with ana.client.aws_calls() as calls:
         ana.publish(ana.run("read-sales-file", file=file, answers=ANSWERS))
     made, seconds = Counter(calls), time.monotonic() - start
 
     # A running job stores its progress and looks for a cancellation by the clock.
-    assert made.pop("dynamodb:GetItem") + made.pop("dynamodb:PutItem") <= 43 + 2 * seconds
+    assert made.pop("dynamodb:GetItem") + made.pop("dynamodb:PutItem") <= 42 + 2 * seconds
     assert made == {
         "dynamodb:TransactWriteItems": 7,
         "dynamodb:Query": 4,

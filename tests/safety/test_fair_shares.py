@@ -309,7 +309,7 @@ def test_a_submit_that_loses_the_last_slot_leaves_no_arguments_behind(serve):
     app = App("files", jobs=JobConfig(limit=1))
     app.job(name="make")(lambda text="": None)
     client = serve(app)
-    app.jobs.before_submit.append(lambda pk, sk, arguments: len(arguments) > 50_000 and client.call("make"))
+    app.jobs.before_submit.append(lambda pk, sk, arguments, _: len(arguments) > 50_000 and client.call("make"))
     assert "the limit is 1" in client.call("make", text="x" * 50_000).text
     assert aws.client("s3").list_objects_v2(Bucket=settings().bucket)["KeyCount"] == 0
 

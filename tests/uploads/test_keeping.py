@@ -282,6 +282,40 @@ def test_a_job_can_hand_its_file_to_a_thread_or_a_team_as_a_tool_can(serve):
         assert (ended.get("error"), ended.get("result")) == (None, expected)
 
 
+@pytest.mark.parametrize("is_deleted", [True, False], ids=["from a deleted value", "from another team"])
+def test_a_job_keeps_a_file_that_a_tool_has_read_and_hands_to_it(serve, is_deleted):
+    class Paper(BaseModel):
+        file: Upload
+
+    app = App("inbox")
+    inbox = app.collection("inbox", Paper, shared_by="org_id")
+
+    @app.tool()
+    def receive(paper: Paper) -> None:
+        inbox.put("k", paper)
+
+    @app.job()
+    def process(paper: Paper) -> str:
+        return paper.file.read().decode()
+
+    @app.tool()
+    async def take_next() -> str:
+        with app.acting_for(claims={"org_id": "acme"}):
+            paper = inbox.get("k").value
+            if is_deleted:
+                inbox.delete("k")
+        return (await app.call_tool("process", {"paper": paper})).structured_content["id"]
+
+    ada = serve(app).as_user("ada", claims={"org_id": "acme"})
+    ada.call("receive", paper={"file": (file := ada.upload(b"42 EUR", "a"))})
+    clerk = ada if is_deleted else ada.as_user("bob", claims={"org_id": "records"})
+    job_id = clerk.call("take_next").text
+    clerk.jobs.run()
+
+    assert clerk.call("get_job", id=job_id).data.get("result") == "42 EUR"
+    assert code(clerk.call("process", paper={"file": file})) == "unknown_upload"
+
+
 def test_a_value_that_takes_a_file_just_as_the_sweep_gives_it_up_does_not_lose_it(ada, monkeypatch):
     file = saved(ada, "k", b"42 EUR")
     with acting_as(ada.user):

@@ -12,6 +12,7 @@ from pydantic import AliasChoices, AliasPath, BaseModel, RootModel, TypeAdapter
 from pydantic.fields import FieldInfo
 
 from lamplit.jobs.positions import in_the_order_sent
+from lamplit.storage.attachments import BY_ID
 from lamplit.storage.round_trip import has_fields, parts_of
 
 Path = tuple[object, ...]
@@ -184,8 +185,8 @@ def what_was_set(value: Any) -> object:
         fields = dataclasses.fields(value)
         return [getattr(value, it.name, None) for it in fields if it.default_factory is dataclasses.MISSING]
     with suppress(TypeError):  # A set of models cannot be dumped as a set of dicts.
-        return value.model_dump(exclude_unset=True, warnings=False)
-    return value.model_dump_json(exclude_unset=True, warnings=False)
+        return value.model_dump(exclude_unset=True, warnings=False, context=BY_ID)
+    return value.model_dump_json(exclude_unset=True, warnings=False, context=BY_ID)
 
 
 def _in_order(sent: list[Any], members: list[Any] | tuple[Any, ...] | set[Any] | frozenset[Any]) -> list[Any]:

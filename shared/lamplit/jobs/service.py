@@ -41,8 +41,8 @@ class Jobs:
         self.config = config
         self.types = JobTypes()
         self.kit = KitJobs(store, self.types.kits)
-        self.before_submit: list[Callable[[str, str, bytes], None]] = []
-        """Each gets the `pk` and `sk` that a job will have, and its arguments."""
+        self.before_submit: list[Callable[[str, str, bytes, object], None]] = []
+        """Each gets the `pk` and `sk` that a job will have, and its arguments as stored and as its tool got them."""
         self.before_run: list[Callable[[dict[str, Any]], None]] = []
         """Each gets the arguments that a job's function is about to be called with."""
 
@@ -104,9 +104,9 @@ class Jobs:
     def find_linked(self, locator: bytes) -> list[Linkable]:
         return downloads.find(self.store, locator)
 
-    def submit(self, job_type: JobType, arguments: bytes) -> Record:
+    def submit(self, job_type: JobType, arguments: bytes, values: object) -> Record:
         try:
-            job = self._create(job_type, arguments)
+            job = self._create(job_type, arguments, values)
         except NoFreeSlot as full:
             raise self._at_the_limit(full.running, job_type) from None
         try:
@@ -143,11 +143,11 @@ class Jobs:
                 teams[claim] = owner_for(claim)
         return teams
 
-    def _create(self, job_type: JobType, arguments: bytes) -> Record:
+    def _create(self, job_type: JobType, arguments: bytes, values: object) -> Record:
         job = self._new(job_type, arguments)
         try:
             for prepare in self.before_submit:
-                prepare(JOBS + job.owner, job.id, arguments)
+                prepare(JOBS + job.owner, job.id, arguments, values)
             return self.store.create(job, len(arguments), job_type.limit)
         except (NoFreeSlot, Refusal) as refusal:
             if not isinstance(refusal, WorkEnded):  # That one can stop the second try of a write that had worked.

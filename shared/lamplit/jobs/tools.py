@@ -68,7 +68,7 @@ class JobTools:
             return values
         resolved = {name: values[name] for name in tool.resolved_params}
         job = await anyio.to_thread.run_sync(
-            lambda: self._jobs.submit(job_type, job_type.arguments.pack(sent, resolved, values))
+            lambda: self._jobs.submit(job_type, job_type.arguments.pack(sent, resolved, values), values)
         )
         return await self._reply(job, job_type.wait if job_type.wait and _is_the_models(context) else 0)
 

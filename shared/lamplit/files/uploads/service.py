@@ -49,12 +49,12 @@ class Uploads:
         self._collections.append(files := _CollectionFiles(self._table, model, shared_by))
         return files
 
-    def keep_for_a_job(self, pk: str, sk: str, arguments: bytes) -> None:
+    def keep_for_a_job(self, pk: str, sk: str, arguments: bytes, values: object) -> None:
         """Until the job that is about to be stored at `pk` and `sk` has finished."""
         if self.are_used:
             from lamplit.files.uploads.keeping import keep_for_a_job
 
-            keep_for_a_job(self._table, pk, sk, arguments)
+            keep_for_a_job(self._table, pk, sk, arguments, values)
 
     def check_for_a_job(self, arguments: dict[str, Any]) -> None:
         """As for a tool. Left until its first use, an upload would be checked against whoever is the caller there."""

@@ -31,7 +31,7 @@ from lamplit.files.uploads.holds import referred_to_in
 from lamplit.files.uploads.record import Record
 from lamplit.files.uploads.store import Store, linkable
 from lamplit.storage import Table
-from lamplit.storage.attachments import STORED_ID, is_reading_stored
+from lamplit.storage.attachments import BY_ID, STORED_ID, is_reading_stored
 from lamplit.storage.round_trip import parts_of
 
 T = TypeVar("T")
@@ -145,6 +145,8 @@ class Upload(BaseModel):
 
     @model_serializer
     def _with_what_it_is(self, info: SerializationInfo) -> dict[str, Any]:
+        if info.context is BY_ID:
+            return {"id": self.id}
         return {STORED_ID if info.round_trip else "id": self.id, **self._checked()._asdict()}
 
     @classmethod
@@ -154,7 +156,7 @@ class Upload(BaseModel):
 
 def check_uploads_in(value: object) -> None:
     """Refuses unless each has arrived and is the caller's to use."""
-    unchecked = [upload for upload in _uploads_in(value) if upload._about is None]
+    unchecked = [upload for upload in uploads_in(value) if upload._about is None]
     records = check_ids({upload.id for upload in unchecked}, Store(Table()).for_the_caller)
     for upload in unchecked:
         upload._adopt(records[upload.id])
@@ -162,7 +164,7 @@ def check_uploads_in(value: object) -> None:
 
 def check_each_is_kept(value: BaseModel) -> None:
     """The app's own serializer can write an `Upload` so that it reads back, but without the key that keeps its file."""
-    upload_ids = {upload.id for upload in _uploads_in(value)}
+    upload_ids = {upload.id for upload in uploads_in(value)}
     if upload_ids and upload_ids - referred_to_in(value.model_dump_json(round_trip=True, warnings=False)):
         raise Refusal(
             f"Not saved: {type(value).__name__} leaves out or rewrites an Upload in its JSON, so the file would not be "
@@ -173,7 +175,7 @@ def check_each_is_kept(value: BaseModel) -> None:
 
 def check_other_references(value: object, text: str) -> None:
     """A dict in `value` can spell a reference in its JSON, which would keep and share the file as an `Upload` does."""
-    check_ids(referred_to_in(text) - {upload.id for upload in _uploads_in(value)}, Store(Table()).for_the_caller)
+    check_ids(referred_to_in(text) - {upload.id for upload in uploads_in(value)}, Store(Table()).for_the_caller)
 
 
 def check_ids(upload_ids: set[str], check: Callable[[str], T]) -> dict[str, T]:
@@ -189,9 +191,9 @@ def side_by_side(upload_ids: Iterable[str], action: Callable[[str], T]) -> dict[
     return {each: future.result() for each, future in started.items()}
 
 
-def _uploads_in(value: object) -> Iterator[Upload]:
+def uploads_in(value: object) -> Iterator[Upload]:
     if isinstance(value, Upload):
         yield value
         return
     for part in value if isinstance(value, set | frozenset) else (parts_of(value) or {}).values():
-        yield from _uploads_in(part)
+        yield from uploads_in(part)
