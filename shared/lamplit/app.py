@@ -98,6 +98,7 @@ class App(Server[LifespanResultT]):
         config = self._job_config or JobConfig()
         jobs = Jobs(Store(self.table, config), config, self.team_claims)
         jobs.before_submit.append(self._uploads.keep_for_a_job)
+        jobs.before_save.append(self._uploads.keep_for_a_checkpoint)
         jobs.before_run.append(self._uploads.check_for_a_job)
         return jobs
 

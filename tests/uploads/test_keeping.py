@@ -316,6 +316,41 @@ def test_a_job_keeps_a_file_that_a_tool_has_read_and_hands_to_it(serve, is_delet
     assert code(clerk.call("process", paper={"file": file})) == "unknown_upload"
 
 
+@pytest.mark.parametrize("is_scheduled", [False, True])
+def test_a_job_keeps_the_files_in_its_checkpoint_until_it_ends(serve, is_scheduled):
+    class Paper(BaseModel):
+        file: Upload
+
+    app, read = App("inbox"), []
+    inbox = app.collection("inbox", Paper, shared_by=EVERYONE)
+
+    @app.tool()
+    def receive(paper: Paper) -> None:
+        inbox.put("k", paper)
+
+    def process(job: Job) -> None:
+        if job.checkpoint:
+            read.append(Paper.model_validate(job.checkpoint).file.read())
+        elif saved := inbox.get("k"):
+            job.save(saved.value)
+            inbox.delete("k")
+            job.continue_later(3 * HOUR)
+
+    (app.schedule("0 0 * * *") if is_scheduled else app.job())(process)
+    ada = serve(app).as_user("ada")
+    ada.call("receive", paper={"file": ada.upload(b"42 EUR", "a")})
+    if is_scheduled:
+        ada.jobs.sweep()
+        sweep_after(ada, DAY)
+    else:
+        ada.call("process")
+    for _ in range(3):
+        ada.jobs.run()
+        sweep_after(ada, 2 * HOUR)
+
+    assert (read, in_the_bucket()) == ([b"42 EUR"], [])
+
+
 def test_a_value_that_takes_a_file_just_as_the_sweep_gives_it_up_does_not_lose_it(ada, monkeypatch):
     file = saved(ada, "k", b"42 EUR")
     with acting_as(ada.user):

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
@@ -68,7 +68,10 @@ class Job:
     a question or a wait. `checkpoint` and `key` let it pick up where it was.
     """
 
-    def __init__(self, lease: "Lease", work: "LeasedWork", lifespan: Any, folder: Path) -> None:
+    def __init__(
+        self, lease: "Lease", work: "LeasedWork", lifespan: Any, folder: Path, before_save: Callable[[object], None]
+    ) -> None:
+        self._before_save = before_save
         self._lease = lease
         self._work = work
         self._answered: set[str] = set()
@@ -140,6 +143,7 @@ class Job:
             raise ConfigurationError(f"in the job's checkpoint, {error}. Save None or text in its place.") from None
         except payloads.Withheld as error:
             raise ConfigurationError(f"a checkpoint is stored as JSON, which {error}.") from None
+        self._before_save(checkpoint)
         step_before = self._step
         if (digest := _digest(as_json)) != self._digest:
             self._checkpoint_round = self._lease.record.rounds

@@ -52,6 +52,7 @@ class Run:
         self._type = job_type
         self._config = jobs.config
         self._before_run = jobs.before_run
+        self._before_save = jobs.before_save
         self._lease = lease
         self._lifespan = lifespan
         self._record = lease.record
@@ -79,7 +80,7 @@ class Run:
             self._lease.end(outcome)
 
     async def _call_body(self, work: LeasedWork, folder: Path) -> File | bytes:
-        job = Job(self._lease, work, apps_own_state(self._lifespan.state), folder)
+        job = Job(self._lease, work, apps_own_state(self._lifespan.state), folder, self._prepare_checkpoint)
         stored = payloads.load(self._record.arguments)
         work.hidden_from_logs.append(list(stored.values()))
         self._check_access()
@@ -90,6 +91,10 @@ class Run:
         if self._record.is_kits or self._lease.pause or self._lease.stop.is_set():  # Nobody will get it.
             return results.worked_out(None)
         return await anyio.to_thread.run_sync(results.worked_out, result)
+
+    def _prepare_checkpoint(self, checkpoint: object) -> None:
+        for prepare in self._before_save:
+            prepare(self._record.partition, self._record.id, checkpoint)
 
     def _store_arguments(self, text: bytes) -> None:
         if not self._record.is_kits:  # Theirs stay in the record, and an app's deploy cannot change them.

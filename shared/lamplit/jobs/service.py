@@ -43,6 +43,8 @@ class Jobs:
         self.kit = KitJobs(store, self.types.kits)
         self.before_submit: list[Callable[[str, str, bytes, object], None]] = []
         """Each gets the `pk` and `sk` that a job will have, and its arguments as stored and as its tool got them."""
+        self.before_save: list[Callable[[str, str, object], None]] = []
+        """Each gets a job's `pk` and `sk`, and the checkpoint that it is about to store."""
         self.before_run: list[Callable[[dict[str, Any]], None]] = []
         """Each gets the arguments that a job's function is about to be called with."""
 

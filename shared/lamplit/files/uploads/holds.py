@@ -12,6 +12,7 @@ from contextlib import suppress
 from itertools import islice
 
 from lamplit import clock
+from lamplit.core.caller import APP, current_caller
 from lamplit.core.refusals import Refusal
 from lamplit.core.sharing import EVERYONE, SharedBy, owner_for
 from lamplit.files.uploads.config import ID_PATTERN
@@ -40,11 +41,11 @@ class Holds:
         self._table = table
 
     def add(self, upload_id: str, pk: str, sk: str, shared_by: SharedBy = None, *, is_job: bool = False) -> None:
-        """For the caller's item at `pk` and `sk`."""
+        """For the item at `pk` and `sk`, and so for its owner."""
         hold: Item = {
             "pk": PARTITION + locator_of(upload_id),
             "sk": _HOLD + hashlib.sha256(repr((pk, sk)).encode()).hexdigest()[:32],
-            "owner": owner_for(shared_by),
+            "owner": pk.split("#")[1],
             "claim": shared_by if isinstance(shared_by, str) else None,
             "item_pk": pk,
             "item_sk": sk,
@@ -79,8 +80,13 @@ class Holds:
         while batch := {(it["item_pk"], it["item_sk"]): it for it in islice(waiting, _READ_AT_ONCE)}:
             for item in self._table.get_many(batch):
                 hold = batch[item["pk"], item["sk"]]
-                if "expires_at" not in item if hold["is_job"] else upload.id in referred_to_in(item["value"]):
+                if _is_unfinished(item) if hold["is_job"] else upload.id in referred_to_in(item["value"]):
                     yield hold, item
+
+
+def _is_unfinished(job: Item) -> bool:
+    """The item of a scheduled job has an expiry from the start, but its record does not."""
+    return not json.loads(job["record"]).get("expires_at")
 
 
 def _is_in_the_teams_of(job: Item) -> bool:
@@ -89,6 +95,8 @@ def _is_in_the_teams_of(job: Item) -> bool:
 
 
 def _is_the_callers(owner: str, claim: str | None) -> bool:
+    if owner == APP:  # A scheduled job.
+        return current_caller().is_the_app
     with suppress(Refusal):  # They are in no team.
         return owner == EVERYONE.value or owner == owner_for(claim)
     return False

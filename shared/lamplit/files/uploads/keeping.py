@@ -1,4 +1,4 @@
-"""Keeps the uploads of a value that is being saved, or of a job that is being submitted."""
+"""Keeps the uploads of a value that is being saved, or of a job's arguments or checkpoint."""
 
 import re
 
@@ -33,3 +33,12 @@ def keep_for_a_job(table: Table, pk: str, sk: str, arguments: bytes, values: obj
         store.holds.add(upload_id, pk, sk, is_job=True)
 
     check_ids(set(re.findall(f'"({ID_PATTERN})"', arguments.decode())), keep)
+
+
+def keep_for_a_checkpoint(table: Table, pk: str, sk: str, checkpoint: object) -> None:
+    """Each file costs a write only the first time that a run saves it."""
+    new = [upload for upload in uploads_in(checkpoint) if upload._in_the_checkpoint_of != sk]
+    check_uploads_in(new)
+    side_by_side({upload.id for upload in new}, lambda upload_id: Holds(table).add(upload_id, pk, sk, is_job=True))
+    for upload in new:
+        upload._in_the_checkpoint_of = sk

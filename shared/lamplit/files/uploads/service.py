@@ -56,6 +56,12 @@ class Uploads:
 
             keep_for_a_job(self._table, pk, sk, arguments, values)
 
+    def keep_for_a_checkpoint(self, pk: str, sk: str, checkpoint: object) -> None:
+        if self.are_used:
+            from lamplit.files.uploads.keeping import keep_for_a_checkpoint
+
+            keep_for_a_checkpoint(self._table, pk, sk, checkpoint)
+
     def check_for_a_job(self, arguments: dict[str, Any]) -> None:
         """As for a tool. Left until its first use, an upload would be checked against whoever is the caller there."""
         if self.are_used:

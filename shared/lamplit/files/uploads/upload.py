@@ -72,6 +72,7 @@ class Upload(BaseModel):
     _about: _About | None = PrivateAttr(None)
     """Known only once the caller is shown to have access: by a check, or by having read a value that has it."""
     _record: Record | None = PrivateAttr(None)
+    _in_the_checkpoint_of: str | None = PrivateAttr(None)
 
     @property
     def name(self) -> str:
