@@ -339,6 +339,24 @@ def test_code_that_has_dropped_the_older_name_can_be_rolled_back_too(version, ad
     assert version(renamed)(lambda values: values.get("key").value.heading) == "abcd"
 
 
+@pytest.mark.parametrize("how", ["alias", "validator"])
+@pytest.mark.parametrize("stored_by", ["a write", "a read"])
+def test_a_model_that_forbids_its_older_names_still_opens_the_value_on_the_first_release(version, how, stored_by):
+    renamed = with_a_rename(how, "title", heading=(str, ""), id=(UUID, Field(default_factory=uuid4)))
+    strict = create_model("Strict", __base__=renamed, __config__={"extra": "forbid"})
+    titled = create_model("Titled", title=str)
+    old, new = version(titled), version(strict)
+    if stored_by == "a write":
+        value = new(lambda values: values.put("key", strict(heading="a")).value)
+    else:
+        old(lambda values: values.put("key", titled(title="a")))
+        value = new(lambda values: values.get("key").value)
+    stored = new(lambda values: values._table.get(values._partition(), "key")["value"])
+    assert strict.model_validate_json(stored, by_name=True) == value  # This is how that release reads.
+    old(lambda values: values.update("key", lambda it: titled(title=it.title + "b")))
+    assert new(lambda values: values.get("key").value) == strict(heading="ab", id=value.id)
+
+
 def test_a_second_rename_can_be_rolled_back_to_the_first(version):
     once = with_a_rename("alias", "title", heading=(str, ""), note=(str, ""))
     twice = create_model(

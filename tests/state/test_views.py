@@ -1,13 +1,14 @@
 import itertools
 import json
 import re
+import secrets
 from uuid import UUID, uuid4
 
 import pytest
 from mcp import MCPError
 from mcp.server.apps import ResourceCsp, ResourcePermissions
 from mcp_types import ToolAnnotations
-from pydantic import BaseModel, Field, computed_field, create_model
+from pydantic import AliasChoices, BaseModel, Field, computed_field, create_model
 
 from lamplit import App, ConfigurationError, Page
 
@@ -198,6 +199,25 @@ def test_a_view_from_before_its_state_expired_does_not_overwrite_the_next_one(wi
     current = start("new")
     refused = save_as(client, view_id, "old.2", stale, note="old", level=2)
     assert (refused.is_error, refused.structured_content) == (True, current)
+
+
+def test_a_tools_put_with_no_room_for_a_copy_with_older_names_leaves_no_stale_one(serve, html):
+    class Draft(BaseModel, extra="forbid"):
+        heading: str = Field("", validation_alias=AliasChoices("heading", "title"))
+        body: str = ""
+
+    app, view_id = App("atlas"), str(uuid4())
+    app.view(Page(html), name="show", state=Draft)(lambda: None)
+    drafts = app.view_state("show", Draft)
+
+    @app.tool()
+    def write_twice() -> None:
+        drafts.put(view_id, Draft(heading="first", body="a" * 300_000), 0)
+        drafts.put(view_id, Draft(heading="second", body=secrets.token_hex(150_000)), 1)
+
+    client = serve(app)
+    client.call("write_twice")
+    assert client.call("get-view-state", viewUUID=view_id).data["state"]["heading"] == "second"
 
 
 def test_a_default_that_differs_each_time_is_the_same_for_every_reader(serve, html):

@@ -14,6 +14,7 @@ from pydantic_core import from_json
 
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import Refusal, WorkEnded, complaints, dotted
+from lamplit.storage import stored_text
 from lamplit.storage.attachments import reading_stored
 from lamplit.storage.extra_fields import extras_in, read_forbidding_nothing
 from lamplit.storage.ingredients import is_in_app
@@ -24,12 +25,11 @@ from lamplit.storage.round_trip import first_change
 from lamplit.storage.schemas import nodes_in, shape_of, tags_in
 from lamplit.storage.set_aside import with_defaults_put_back
 from lamplit.storage.unknown_fields import Clues, containers, put_in, unknown_fields
+from lamplit.storage.writes import Item
 
 MAX_VALUE_BYTES = 350_000
 """DynamoDB's limit is 400 KB for the whole item."""
 
-_MAX_MADE_UP_BYTES = 370_000
-"""A read cannot refuse, so it may use the room that the item's other attributes leave."""
 _VALIDATOR_ERRORS = (ArithmeticError, AttributeError, LookupError, TypeError, ToolError)
 """What a validator raises for a value that it did not expect, besides the app's own and those that pydantic catches."""
 
@@ -119,6 +119,12 @@ class Codec(Generic[Model]):
             self._read_back(text, written.value)
         return text
 
+    def attributes_for(self, text: str) -> Item:
+        """Those of an item that holds `text`."""
+        is_refused = self._renames and not self._opens_as_it_is(text)
+        plain = _compact(self._renames.under_one_name(from_json(text), always_its_own=True)) if is_refused else None
+        return stored_text.attributes_for(text, plain if plain and self._opens_as_it_is(plain) else None)
+
     def with_made_up_fields(self, stored: str, value: Model) -> str | None:
         """`stored` with what was made up for `value`, which was read from it. None if that cannot or need not be."""
         if self._factory_fields:
@@ -129,7 +135,7 @@ class Codec(Generic[Model]):
                     # An extra field may be the copy of a renamed one, and is then filled in with it.
                     read = self._parse(text)
                     if classes_in(read) == classes_in(value) and _without_extras(read) == _without_extras(value):
-                        return text if len(text.encode()) <= _MAX_MADE_UP_BYTES else None
+                        return text if len(text.encode()) <= stored_text.MAX_BYTES else None
         differs = (self._factory_fields or self._runs_code) and _dump(self._parse(stored)) != _dump(value)
         return self._converted(stored, value) if differs else None
 
@@ -184,6 +190,14 @@ class Codec(Generic[Model]):
         try:
             self._read_back(text, value)
         except Exception:  # A validator may not expect this mix of older and newer fields.
+            return False
+        return True
+
+    @reading_stored()
+    def _opens_as_it_is(self, text: str) -> bool:
+        try:
+            self.model.model_validate_json(text, by_name=True)
+        except Exception:  # A validator may not expect a field under two names.
             return False
         return True
 

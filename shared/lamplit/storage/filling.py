@@ -18,6 +18,7 @@ from lamplit.storage import made_up
 from lamplit.storage.allowance import Allowance
 from lamplit.storage.codec import Codec
 from lamplit.storage.indexes import MAX_INDEXES, UNREADABLE, Indexes, has_entries
+from lamplit.storage.stored_text import size_of, text_of
 from lamplit.storage.table import TRANSACTION_BYTES, TRANSACTION_WRITES, ConditionFailed, Table
 from lamplit.storage.writes import Check, Item, Update, Write
 
@@ -125,13 +126,13 @@ class Filler:
             while pending and len(writes) + _WRITES_OF_A_VALUE < TRANSACTION_WRITES and size <= TRANSACTION_BYTES:
                 item, value = pending.pop(), None
                 with suppress(Refusal):
-                    value = self.codec.read(item["sk"], item["value"])
+                    value = self.codec.read(item["sk"], text_of(item))
                 if value is None:
                     unreadable.append(item)
                 if (entries := self.indexes.entries(item["sk"], value)) != item.get("entries"):
                     batch.append(item)
                     writes += self._reindexing(owner, item, value, entries)
-                    size += len(item["value"].encode())
+                    size += size_of(item)
             try:
                 if writes:
                     self.table.transact(in_force, *writes)
@@ -148,8 +149,8 @@ class Filler:
         unchanged = f"#version = :version AND {has_entries(old)}"
         values = {"version": item["version"], "entries": old, "new": entries}
         note = Update(item["pk"], item["sk"], "SET #entries = :new", unchanged, values)
-        if value and (text := self.codec.with_made_up_fields(item["value"], value)):
-            keep = made_up.keeping(item, text)
+        if value and (text := self.codec.with_made_up_fields(text_of(item), value)):
+            keep = made_up.keeping(item, self.codec.attributes_for(text))
             both = keep.expression.replace("SET", f"{note.expression},")
             note = Update(note.pk, note.sk, both, f"{unchanged} AND {keep.condition}", values | keep.values)
         return [note, *self.indexes.writes(owner, item["sk"], old, entries)]

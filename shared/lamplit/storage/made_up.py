@@ -8,6 +8,7 @@ from typing import Any
 
 from lamplit.storage.renames import SET_ASIDE, copies_in
 from lamplit.storage.schemas import fields_of, nodes_in
+from lamplit.storage.stored_text import size_of
 from lamplit.storage.table import TRANSACTION_BYTES, TRANSACTION_WRITES, ConditionFailed, Table
 from lamplit.storage.unknown_fields import in_order_of
 from lamplit.storage.writes import Item, Update
@@ -41,16 +42,17 @@ def fill_in(stored: Any, read: Any, names: Set[str]) -> bool:
     return filled
 
 
-def keeping(item: Item, text: str) -> Update:
+def keeping(item: Item, completed: Item) -> Update:
     """Without `fields`, older code knows to look for fields that it must keep."""
-    values = {"text": text, "old": item["value"]}
-    return Update(item["pk"], item["sk"], "SET #value = :text REMOVE #fields", "#value = :old", values)
+    ending = ", #all_names = :all_names REMOVE #fields" if completed["all_names"] else " REMOVE #fields, #all_names"
+    values = completed | {"old": item["value"]}
+    return Update(item["pk"], item["sk"], f"SET #value = :value{ending}", "#value = :old", values)
 
 
 def store(table: Table, writes: list[Update]) -> list[Item]:
     """Returns the items that someone else wrote first, as they now stand."""
     overtaken: list[Item] = []
-    largest = max(len(write.values["text"].encode()) for write in writes)
+    largest = max(size_of(write.values) for write in writes)
     size = min(TRANSACTION_WRITES, TRANSACTION_BYTES // largest)
     while batch := writes[:size]:
         writes = writes[size:]

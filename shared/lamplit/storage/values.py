@@ -19,6 +19,7 @@ from lamplit.storage.fence import transact_while_held, write_while_held
 from lamplit.storage.filling import Filler
 from lamplit.storage.indexes import has_entries
 from lamplit.storage.origins import has_origins, note_origins
+from lamplit.storage.stored_text import text_of
 from lamplit.storage.table import ConditionFailed, Table, back_off
 from lamplit.storage.teams import listing
 from lamplit.storage.writes import ABSENT, LIVE, Delete, Item, Put, Write
@@ -141,15 +142,16 @@ class Values(Generic[Model]):
     def load(self, item: Item) -> Saved[Model]:
         return self._load(item)[0]
 
-    def _load(self, item: Item) -> tuple[Saved[Model], str | None]:
-        """Also gives the stored text with the fields that this read has made up, if there are any."""
+    def _load(self, item: Item) -> tuple[Saved[Model], Item | None]:
+        """If this read has made up fields, also gives the attributes that hold the value with them."""
         if work := current_work.get():
             work.recently_read.append((item["sk"], JsonText(item["value"])))
             work.note_read(item["pk"], item["sk"])
-        value = self.codec.read(item["sk"], item["value"])
+        value = self.codec.read(item["sk"], stored := text_of(item))
         is_ours = item.get("fields") == self.codec.fingerprint
-        completed = None if is_ours else self.codec.with_made_up_fields(item["value"], value)
-        return self._saved(item | {"value": completed} if completed else item, value), completed
+        text = None if is_ours else self.codec.with_made_up_fields(stored, value)
+        completed = self.codec.attributes_for(text) if text else None
+        return self._saved(item | completed if completed else item, value), completed
 
     def load_all(self, items: Iterable[Item]) -> tuple[list[Saved[Model]], dict[str, str]]:
         """The values that fit the model, and for the key of each other what is wrong with it."""
@@ -184,7 +186,7 @@ class Values(Generic[Model]):
 
     def _saved(self, item: Item, value: Model) -> Saved[Model]:
         if item.get("fields") != self.codec.fingerprint:  # It may hold fields that a write will have to carry over.
-            note_origins(value, item["value"], owner=item["pk"].split("#")[1])
+            note_origins(value, text_of(item), owner=item["pk"].split("#")[1])
         changed_at = datetime.fromtimestamp(item["changed_ms"] / 1000, UTC) if "changed_ms" in item else None
         return Saved(item["sk"], value, item["version"], item.get("changed_by"), changed_at)
 
@@ -235,13 +237,13 @@ class Values(Generic[Model]):
         old: Item | None,
         *,
         keep_unknown: bool = True,
-        completed: str | None = None,
+        completed: Item | None = None,
     ) -> Item:
         """Replace `old`. DynamoDB recognises a repeated transaction, so a lost reply changes nothing twice."""
         with_unknown, before = written.text, old or {"version": 0}
         if keep_unknown:
-            stored = old["value"] if old and old.get("fields") != self.codec.fingerprint else None
-            with_unknown = self.codec.keeping_unknown_fields(at.owner, at.sk, completed or stored, written)
+            stored = text_of(completed or old) if old and old.get("fields") != self.codec.fingerprint else None
+            with_unknown = self.codec.keeping_unknown_fields(at.owner, at.sk, stored, written)
         item = self._item(at, written, with_unknown, before["version"])
         item |= self._beside_the_value(before)
         # A read can add made-up fields without changing the version.
@@ -282,7 +284,7 @@ class Values(Generic[Model]):
         return {
             "pk": at.pk,
             "sk": at.sk,
-            "value": text,
+            **self.codec.attributes_for(text),
             "version": version + 1 if version else self.first_version(),
             "write_id": secrets.token_hex(8),
             "fields": self.codec.fingerprint if with_unknown == written.text else None,

@@ -75,6 +75,7 @@ class ValuesWithHistory(Values[Model]):
         # A tool has no history to hand back, so it leaves the stored one in place.
         names = [name for name, it in put.item.items() if it is not None and name not in ("pk", "sk", "history")]
         change = "SET " + ", ".join(f"#{name} = :new_{name}" for name in names)
+        change += "" if put.item["all_names"] else " REMOVE #all_names"
         values = put.values | {f"new_{name}": put.item[name] for name in names}
         return transact_while_held(self.table, Update(put.item["pk"], put.item["sk"], change, put.condition, values))
 
