@@ -34,7 +34,7 @@ GUARDS = {
     "cancel-cut-off": Guard("hangs", "lamplit.jobs.run", "WIND_DOWN_SECONDS", math.inf),
     "unknown-fields": Guard("versions", "lamplit.storage.codec", "unknown_fields", lambda *_, **__: []),
     "ignored-arguments": Guard("versions", "lamplit.jobs.arguments:Arguments", "_ignored", lambda *_: []),
-    "stored-defaults": Guard("versions", "lamplit.jobs.arguments", "_apply_defaults", lambda *_: []),
+    "stored-defaults": Guard("versions", "lamplit.jobs.arguments", "apply_defaults", lambda *_: []),
     "approval-digest": Guard("versions", "lamplit.jobs.record:Question", "digest", "any"),
     "team-key": Guard("teams", "lamplit.storage.collection", "owner_for", lambda shared_by: "everyone"),
     "index-entries": Guard("teams", "lamplit.storage.values:Values", "_reindexing", lambda *_: []),

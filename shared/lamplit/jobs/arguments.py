@@ -23,12 +23,12 @@ from lamplit.core.refusals import Refusal
 from lamplit.jobs.argument_defaults import (
     InvalidArguments,
     Key,
+    apply_defaults,
     defaults_in,
     has_changed,
     json_of,
     with_reordered_defaults_sent,
 )
-from lamplit.jobs.argument_defaults import apply_defaults as _apply_defaults
 from lamplit.jobs.argument_objects import ArgumentObject, Path, objects_in, what_was_set
 from lamplit.jobs.declarations import declarations_of
 from lamplit.jobs.meaning import Meaning
@@ -118,10 +118,10 @@ class Arguments:
         replaced, added = list[Key](), dict(noted.get("added", {}))
         for each in objects:
             recorded, since = noted["defaults"].get(each.place, {}), added.get(each.place, {})
-            replaced += _apply_defaults(each, recorded)
+            replaced += apply_defaults(each, recorded)
             for key, default in since.items():
                 with suppress(InvalidArguments):  # The job was not given it, so a rollback may take it away again.
-                    replaced += _apply_defaults(each, {key: default})
+                    replaced += apply_defaults(each, {key: default})
             if new := set(each.defaulted_fields).difference(map(each.field_named, [*recorded, *since])):
                 added[each.place] = since | {name: json_of(each.field(name)) for name in new}
         if inside_objects := [(each, name) for each, name in replaced if each.path]:
