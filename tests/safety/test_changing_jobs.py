@@ -202,15 +202,16 @@ def test_a_default_keeps_what_stands_beside_its_secret(across):
     assert across(before, after)["result"] == [True, "rotated"]
 
 
-def test_a_default_that_changed_inside_a_set_fails_the_job(across):
+def test_a_default_that_changed_inside_a_set_is_kept(across):
     class Careful(Options):
         dry_run: bool = True
 
     def before(steps: frozenset[Careful]): ...
-    def after(steps: frozenset[Options]): ...
 
-    assert across(before, before, steps=[{}])["status"] == "succeeded"
-    assert "steps.0.dry_run" in across(before, after, steps=[{}]).get("error", "")
+    def after(steps: frozenset[Options]):
+        return [step.dry_run for step in steps]
+
+    assert across(before, after, steps=[{}]).get("result") == [True]
 
 
 @pytest.mark.parametrize("around", [lambda days: days, lambda days: ("weekly", days)], ids=["alone", "nested"])
@@ -282,16 +283,31 @@ def in_order(kind):
 
 
 @pytest.mark.parametrize(
+    ("old", "new", "sent", "got"),
+    [
+        (Purge, BolderPurge, ["tmp"], ["tmp", True]),
+        (Purge, BolderPurge, {"folder": "tmp"}, ["tmp", True]),
+        (in_order(Purge), in_order(BolderPurge), [["b"], ["a", False]], [["a", False], ["b", True]]),
+        (typed_dict("dry_run", True), typed_dict("dry_run", False), {}, {"dry_run": True}),
+    ],
+    ids=["by position", "by name", "sorted", "in a dict"],
+)
+def test_a_named_tuple_or_a_typed_dict_keeps_a_default_that_changed(across, old, new, sent, got):
+    def before(it: old): ...
+
+    def after(it: new):
+        return it
+
+    assert across(before, after, it=sent).get("result") == got
+
+
+@pytest.mark.parametrize(
     ("old", "new", "sent", "place"),
     [
-        (Purge, BolderPurge, ["tmp"], "it.dry_run"),
-        (Purge, BolderPurge, {"folder": "tmp"}, "it.dry_run"),
-        (in_order(Purge), in_order(BolderPurge), [["b"], ["a", False]], "it.0.dry_run"),
         (Purge, RenamedPurge, ["tmp", False], "it.dry_run"),
-        (typed_dict("dry_run", True), typed_dict("dry_run", False), {}, "it.dry_run"),
         (typed_dict("dry_run", False), typed_dict("simulate", False), {"dry_run": True}, "it.dry_run"),
     ],
-    ids=["default", "sent by name", "sorted", "position", "default in a dict", "name in a dict"],
+    ids=["position", "name in a dict"],
 )
 def test_a_named_tuple_or_a_typed_dict_that_would_mean_something_else_fails_the_job(across, old, new, sent, place):
     def before(it: old): ...
@@ -474,10 +490,9 @@ class Shipment(BaseModel):
         (Salted, {}, "it.salt"),
         (frozenset[Parcel], [{}], "it.0.id"),
         (list[Annotated[Parcel, BeforeValidator(lambda _: {})]], ["small"], "it.0.id"),
-        (Tagged, [], "it.id"),
         (Shipment, {}, "it.parcel"),
     ],
-    ids=["secret", "not JSON", "in a set", "built by a validator", "in a named tuple", "of a subclass"],
+    ids=["secret", "not JSON", "in a set", "built by a validator", "of a subclass"],
 )
 def test_or_the_job_is_refused_by_the_defaults_name(app, serve, kind, sent, place):
     @app.job()
@@ -485,6 +500,15 @@ def test_or_the_job_is_refused_by_the_defaults_name(app, serve, kind, sent, plac
 
     refusal = serve(app).call("create", it=sent)
     assert (refusal.is_error, place in refusal.text) == (True, True)
+
+
+def test_a_named_tuple_has_one_default_id_in_all_runs(across):
+    def tag(it: Tagged, job: Job):
+        if job.checkpoint is None:
+            job.continue_later(0, str(it.id))
+        return job.checkpoint == str(it.id)
+
+    assert across(tag, tag, it=[]).get("result") is True
 
 
 def test_a_job_gets_the_defaults_that_its_resolver_saw(across):

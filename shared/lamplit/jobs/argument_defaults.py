@@ -140,22 +140,22 @@ def _restored(each: ArgumentObject, name: str, recorded: Any) -> Any:
     return restored
 
 
-def with_reordered_defaults_sent(
+def with_old_defaults_sent(
     objects: list[ArgumentObject], recorded: Mapping[str, Any], validate: Callable[[Any], list[ArgumentObject]]
 ) -> list[ArgumentObject]:
-    """A default such as `list(a_set)` has another order in each process. Where it cannot be set, it joins the JSON."""
-    reordered = [
+    """A deploy may change a default, and so may another process. Where the old one cannot be set, it joins the JSON."""
+    to_send = [
         (each, name, defaults)
         for each in objects
         if each.is_copy and (defaults := recorded.get(each.place))
         for name in each.defaulted_fields
-        if name in defaults and _is_reordered(each.field(name), defaults[name])
+        if name in defaults and _is_worth_sending(each.field(name), defaults[name])
     ]
-    if not reordered:
+    if not to_send:
         return objects
     sent: Any = copy.deepcopy(objects[0].json)
     expected: dict[Path, Any] = {}
-    for each, name, defaults in reordered:
+    for each, name, defaults in to_send:
         with suppress(LookupError, TypeError):  # A validator built it, so it has no JSON of its own.
             holder = reduce(getitem, each.path, sent)
             if isinstance(holder, list) and is_named_tuple(each.value):
@@ -172,7 +172,7 @@ def with_reordered_defaults_sent(
     return objects
 
 
-def _is_reordered(default: Any, recorded: Any) -> bool:
-    if _is_as_recorded(default, recorded) or first_withheld(default, as_json := json_of(default)) is not None:
+def _is_worth_sending(default: Any, recorded: Any) -> bool:
+    if _is_as_recorded(default, recorded) or recorded == _NOT_JSON or _MASKED in to_json(recorded):
         return False
-    return sorted(to_json(as_json)) == sorted(to_json(recorded))
+    return first_withheld(default, json_of(default)) is None

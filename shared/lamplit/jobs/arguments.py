@@ -27,7 +27,7 @@ from lamplit.jobs.argument_defaults import (
     defaults_in,
     has_changed,
     json_of,
-    with_reordered_defaults_sent,
+    with_old_defaults_sent,
 )
 from lamplit.jobs.argument_objects import ArgumentObject, Path, objects_in, what_was_set
 from lamplit.jobs.declarations import declarations_of
@@ -103,14 +103,14 @@ class Arguments:
         except InvalidArguments as error:
             raise ConfigurationError(
                 f"each run of {self._job} would get another default for {error.names}. One that is secret, that JSON "
-                "would change, or that is inside a set, a named tuple, a dict or an object that a validator built, "
-                "cannot be stored. Make that value inside the job, or use a list of models."
+                "would change, or that is inside a set or an object that a validator built, cannot be stored. "
+                "Make that value inside the job, or use a list of models."
             ) from None
 
     def _restore(self, stored: dict[str, Any], store_again: Callable[[bytes], None] = lambda _: None) -> Any:
         sent = self._parse(as_sent(stored))
         noted = stored.get(_AT_SUBMISSION, {"defaults": {}, "ignored": []})  # The first stored format has none.
-        objects = with_reordered_defaults_sent(self._objects_in(sent), noted["defaults"], self._objects_in)
+        objects = with_old_defaults_sent(self._objects_in(sent), noted["defaults"], self._objects_in)
         validated = objects[0].value
         ignored, ignored_before = self._ignored(objects), {*map(tuple, noted["ignored"])}
         if lost := [(*each.path, key) for each, key in ignored if (each.place, key) not in ignored_before]:
