@@ -220,6 +220,19 @@ def test_a_tools_put_with_no_room_for_a_copy_with_older_names_leaves_no_stale_on
     assert client.call("get-view-state", viewUUID=view_id).data["state"]["heading"] == "second"
 
 
+def test_a_wider_record_may_have_a_name_that_is_an_older_one_in_another_class(serve, html):
+    class Reader(BaseModel):
+        heading: str = Field("", validation_alias=AliasChoices("heading", "title"))
+        selected: Zoom | None = None
+
+    app = App("atlas")
+    app.view(Page(html), name="show", state=Reader)(lambda: None)
+    client, state = serve(app), {"heading": "a", "selected": Zoom().model_dump()}
+    wider = state | {"selected": state["selected"] | {"title": "b"}}
+    assert save(client, str(uuid4()), 0, **wider).data["state"] == state
+    assert "title is from an older version" in save(client, str(uuid4()), 0, **state, title="b").text
+
+
 def test_a_default_that_differs_each_time_is_the_same_for_every_reader(serve, html):
     app = App("atlas")
     app.view(Page(html), name="show", state=create_model("Game", seed=(UUID, Field(default_factory=uuid4))))(

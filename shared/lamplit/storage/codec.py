@@ -59,7 +59,7 @@ class Codec(Generic[Model]):
         return hashlib.sha256(json.dumps(names).encode()).hexdigest()[:12]
 
     @cached_property
-    def older_names(self) -> frozenset[str]:
+    def _older_names(self) -> frozenset[str]:
         return names_read_besides_fields(self._schema)
 
     def read(self, key: str, text: str) -> Model:
@@ -207,7 +207,7 @@ class Codec(Generic[Model]):
             text = _compact(self._renames.under_one_name(from_json(text)))
         if f'"{SET_ASIDE}' in text:
             text = _compact(with_defaults_put_back(from_json(text), self._schema, self._renames))
-        return read_forbidding_nothing(self.model, text, self.older_names)
+        return read_forbidding_nothing(self.model, text, self._older_names)
 
 
 def _dump(value: BaseModel, *, exclude_unset: bool = False) -> str:

@@ -30,7 +30,7 @@ class Renames:
         self._definitions = {node["ref"]: node for node in nodes if "ref" in node}
         self._older: dict[int, list[str]] = {}
         for node in nodes:
-            for field, name in [*_aliases(node), *_moved_names(node)]:
+            for field, name in [*aliases_in(node), *_moved_names(node)]:
                 self._older.setdefault(id(field), []).append(name)
         self._validators_beside_extras = [
             (self._names(name, field), node["schema"])
@@ -162,11 +162,11 @@ def _was_left_out(target: dict[str, Any], names: Names) -> bool:
 def names_read_besides_fields(schema: object) -> frozenset[str]:
     """Those that an `AliasChoices` or a validator may take a field's value from, at every depth."""
     nodes = list(nodes_in(schema))
-    aliases = [name for node in nodes for _, name in _aliases(node)]
+    aliases = [name for node in nodes for _, name in aliases_in(node)]
     return frozenset([*aliases, *(name for node in nodes for name in names_in_validator(node))])
 
 
-def _aliases(node: Schema) -> Iterator[tuple[Schema, str]]:
+def aliases_in(node: Schema) -> Iterator[tuple[Schema, str]]:
     for name, field in fields_of(node).items():
         for path in field.get("validation_alias") or ():
             if isinstance(path, list) and len(path) == 1 and path[0] != name:

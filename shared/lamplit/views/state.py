@@ -20,7 +20,7 @@ from lamplit.storage.round_trip import first_change
 from lamplit.storage.schemas import fields_of, nodes_in
 from lamplit.storage.values import Address, Conflict, Saved
 from lamplit.views.history import ValuesWithHistory, ViewSaveHistory
-from lamplit.views.older_pages import refuse_older_names
+from lamplit.views.older_pages import OlderNames, older_names_in, refuse_older_names
 
 DAILY_BYTES = 20_000_000
 """How much one user's state of one kind of view may grow in a day. The client picks the ids, so it needs a limit."""
@@ -78,8 +78,8 @@ class ViewState(Generic[Model]):
 
     def check_page_is_current(self, sent: dict[str, Any], state: Model) -> None:
         """`state` is what the model made of `sent`."""
-        if older_names := self._codec.older_names:
-            refuse_older_names(sent, state.model_dump(mode="json", by_alias=True), older_names)
+        if self._older_names:
+            refuse_older_names(sent, state.model_dump(mode="json", by_alias=True), self._older_names)
 
     def update(self, view_uuid: str, change: Callable[[Model], Model]) -> Saved[Model]:
         """Store `change(current state)`. After a conflict, `change` runs again on the newer state."""
@@ -94,6 +94,10 @@ class ViewState(Generic[Model]):
 
     def initial(self) -> Saved[Model]:
         return Saved(self.view, self.model(), 0)
+
+    @cached_property
+    def _older_names(self) -> list[OlderNames]:
+        return list(older_names_in(self.model.__pydantic_core_schema__))
 
     @cached_property
     def _has_random_defaults(self) -> bool:
