@@ -1,0 +1,114 @@
+"""A field that a validator converts is not undone by an older version's default."""
+
+from uuid import UUID, uuid4
+
+import pytest
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    Field,
+    create_model,
+    model_validator,
+)
+
+from tests.safety.stored_models import OldLine, OldOrder, converting
+
+
+@pytest.mark.parametrize("extra", ["ignore", "allow"])
+def test_older_code_does_not_store_its_default_over_a_field_that_was_converted(version, extra):
+    class InCents(BaseModel, extra=extra):
+        cents: int = 0
+        title: str = ""
+
+    class InEuros(BaseModel):
+        euros: float = 0
+        title: str = ""
+
+        @model_validator(mode="before")
+        @classmethod
+        def from_cents(cls, data):
+            return data | {"euros": data["cents"] / 100} if "cents" in data else data
+
+    new = version(InEuros)
+    new(lambda values: values.put("key", InEuros(euros=12)))
+    old = version(InCents)
+    for _ in range(2):
+        old(lambda values: values.update("key", lambda it: InCents(**it.model_dump() | {"title": "edited"})))
+    assert new(lambda values: values.get("key").value) == InEuros(euros=12, title="edited")
+    old(lambda values: values.update("key", lambda _: InCents(cents=500)))
+    assert new(lambda values: values.get("key").value.euros) == 5
+
+
+def test_an_item_can_be_added_to_a_list_that_was_converted(version):
+    model = converting("title", lambda title: title.split(), words=list[str])
+    version(OldOrder)(lambda values: values.put("key", OldOrder(title="a b")))
+    new = version(model)
+    new(lambda values: values.update("key", lambda it: model(words=[*it.words, "c"])))
+    assert new(lambda values: values.get("key").value.words) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    "use", [lambda values: values.get("key"), lambda values: values.update("key", lambda it: it)], ids=["get", "update"]
+)
+@pytest.mark.parametrize("extra", ["ignore", "allow"])
+def test_older_code_does_not_store_what_it_made_up_over_a_field_that_was_converted(version, use, extra):
+    model = converting("id", str, code=str)
+    numbered = create_model("Numbered", id=(UUID, Field(default_factory=uuid4)), __config__={"extra": extra})
+    new, old = version(model), version(numbered)
+    new(lambda values: values.put("key", model(code="first")))
+    assert old(use).value == old(use).value
+    assert new(lambda values: values.get("key").value.code) == "first"
+
+
+def test_older_codes_default_is_not_converted_over_a_field_that_was_renamed_since(version):
+    in_euros = converting("cents", lambda cents: cents / 100, euros=float)
+    price = Field(validation_alias=AliasChoices("price", "euros"))
+    version(in_euros)(lambda values: values.put("key", in_euros(euros=12)))
+    version(create_model("InCents", cents=(int, 0)))(lambda values: values.update("key", lambda it: it))
+    renamed = converting("cents", lambda cents: cents / 100, price=(float, price))
+    assert version(renamed)(lambda values: values.get("key").value.price) == 12
+
+
+def test_a_model_that_allows_extra_fields_can_convert_a_field_and_rename_the_result(version):
+    renamed = (float, Field(validation_alias=AliasChoices("price", "euros")))
+    in_euros, priced = (
+        converting("cents", lambda cents: cents / 100, **field, __config__={"extra": extra})
+        for field, extra in [({"euros": float}, "ignore"), ({"price": renamed}, "allow")]
+    )
+    in_cents = create_model("InCents", cents=int)
+    version(in_cents)(lambda values: values.put("key", in_cents(cents=500)))
+    version(in_euros)(lambda values: values.update("key", lambda it: it))
+
+    def reprice(old):
+        return priced(price=7, **{name: it for name, it in old.model_extra.items() if name != "cents"})
+
+    version(priced)(lambda values: values.update("key", reprice))
+    assert version(in_euros)(lambda values: values.get("key").value.euros) == 7
+
+
+def test_a_model_that_allows_extra_fields_still_converts_what_is_under_an_alias(version):
+    words = (list[str], Field(validation_alias=AliasChoices("words", "title")))
+    model = converting("title", str.split, words=words, __config__={"extra": "allow"})
+    version(OldOrder)(lambda values: values.put("key", OldOrder(title="a b")))
+    assert version(model)(lambda values: values.get("key").value.words) == ["a", "b"]
+
+
+def test_a_saved_field_that_equals_its_default_can_be_converted_later(version):
+    priced = create_model("Priced", item=str, cents=(int, 500))
+    version(OldLine)(lambda values: values.put("key", OldLine(item="tea")))
+    version(priced)(lambda values: values.update("key", lambda _: priced(item="tea", cents=500)))
+    model = converting("cents", lambda cents: cents / 100, euros=float)
+    new = version(model)
+    assert new(lambda values: values.get("key").value.euros) == 5
+    new(lambda values: values.update("key", lambda _: model(euros=6)))
+    assert new(lambda values: values.get("key").value.euros) == 6
+
+
+def test_a_field_that_one_class_converts_is_still_kept_for_another(version):
+    old = create_model("Old", sold=OldLine, bought=OldLine)
+    sold = create_model("Sold", item=str, __base__=converting("count", lambda count: count * 2, halves=int))
+    new = create_model("New", sold=sold, bought=create_model("Bought", halves=(int, 0), item=str))
+    line = OldLine(item="tea", count=7)
+    version(old)(lambda values: values.put("key", old(sold=line, bought=line)))
+    version(new)(lambda values: values.update("key", lambda it: (setattr(it.sold, "halves", 1), it)[1]))
+    assert version(old)(lambda values: values.get("key").value.bought) == line

@@ -1,0 +1,126 @@
+"""Validators may convert, sort and rebuild a job's arguments."""
+
+from typing import Annotated
+from uuid import UUID, uuid4
+
+import pytest
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    model_validator,
+)
+
+from lamplit import Job
+from tests.safety.job_arguments import Crate, Purge
+
+
+class Payment(BaseModel, frozen=True):
+    to: str
+    amount: int
+
+    @model_validator(mode="before")
+    @classmethod
+    def to_cents(cls, data):
+        data["amount"] = data["amount"] * 100
+        return data
+
+
+def without_zeros(payments):
+    return [each for each in payments if each.amount]
+
+
+@pytest.mark.parametrize(
+    "kind", [Annotated[list[Payment], AfterValidator(without_zeros)], frozenset[Payment]], ids=["filtered", "set"]
+)
+def test_a_validator_converts_a_jobs_argument_once(across, kind):
+    def pay(payments: kind):
+        return sum(each.amount for each in payments)
+
+    assert across(pay, pay, payments=[{"to": "a", "amount": 12}, {"to": "b", "amount": 0}])["result"] == 1200
+
+
+class Line(BaseModel):
+    item: str
+    count: int = 1
+
+
+class Cart(BaseModel):
+    lines: list[Line]
+
+
+class SortedCart(BaseModel):
+    lines: Annotated[list[Line], AfterValidator(lambda lines: sorted(lines, key=lambda it: it.item))]
+
+
+@pytest.mark.parametrize(("old", "new"), [(Cart, SortedCart), (SortedCart, Cart)], ids=["forward", "back"])
+def test_a_deploy_that_sorts_a_list_keeps_each_items_values(across, old, new):
+    def before(cart: old): ...
+
+    def after(cart: new):
+        return {line.item: line.count for line in cart.lines}
+
+    lines = [{"item": "tea"}, {"item": "cups", "count": 6}]
+    assert across(before, after, cart={"lines": lines})["result"] == {"tea": 1, "cups": 6}
+
+
+LINES = [{"item": "tea"}, {"item": "cups", "count": 6}]
+
+
+ParsedLine = Annotated[Line, BeforeValidator(lambda text: dict(zip(Line.model_fields, text.split(), strict=False)))]
+
+
+@pytest.mark.parametrize(
+    ("kind", "sent", "rebuilt"),
+    [
+        (list[Purge], [["a"], ["b", False]], lambda items, order: list(order(items))),
+        (list[dict[str, str]], [{"to": "a"}, {"to": "b", "cc": "c"}], lambda items, order: list(order(items))),
+        (list[tuple[Line]], [[line] for line in LINES], lambda items, order: list(order(items))),
+        (list[ParsedLine], ["tea", "cups 6"], lambda items, order: list(order(items))),
+        (list[Line], LINES, lambda items, order: {"all": list(order(items))}),
+        (dict[str, Line], dict(zip("AB", LINES, strict=True)), lambda by, order: {k.lower(): by[k] for k in order(by)}),
+    ],
+    ids=["named tuples", "dicts", "models in tuples", "parsed", "another shape", "other keys"],
+)
+def test_a_validator_may_give_each_process_its_own_order_as_a_set_does(across, kind, sent, rebuilt):
+    def process(order):
+        def purge(it: Annotated[kind, AfterValidator(lambda it: rebuilt(it, order))]):
+            return repr(it)
+
+        return purge
+
+    worker = process(iter)
+    assert across(process(reversed), worker, it=sent).get("result") == across(worker, worker, it=sent)["result"]
+
+
+def test_a_filtered_list_gets_the_same_default_ids_on_every_run(across):
+    def ship(parcels: Annotated[list[Crate], AfterValidator(lambda all: [it for it in all if it.weight])], job: Job):
+        if job.checkpoint is None:
+            job.continue_later(checkpoint=str(parcels[0].id))
+        return job.checkpoint == str(parcels[0].id)
+
+    assert across(ship, ship, parcels=[{"weight": 2}, {"weight": 0}])["result"] is True
+
+
+class Fee(BaseModel):
+    id: UUID = Field(default_factory=uuid4)
+    cents: Annotated[int, AfterValidator(lambda dollars: dollars * 100)] = 500
+
+
+class Booking(BaseModel):
+    fee: Fee = Field(default_factory=Fee)
+
+
+def test_a_default_model_does_not_go_through_its_validators(across):
+    def book(booking: Booking):
+        return booking.fee.cents
+
+    assert across(book, book, booking={})["result"] == 500
+
+
+def test_one_in_a_default_list_is_not_converted_either(app, serve):
+    @app.job()
+    def book(fees: Annotated[list[Fee], Field(default_factory=lambda: [Fee()])]): ...
+
+    assert "another default for fees" in serve(app).call("book").text
