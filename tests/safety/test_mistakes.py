@@ -198,10 +198,11 @@ def test_sync_code_that_crashes_after_its_time_out_is_logged(app, serve, capsys,
     client.jobs.run()
     release.set()
     crashing.result(PATIENCE)
-    log, give_up_at = "", time.monotonic() + 10
-    while "too late" not in log and time.monotonic() < give_up_at:
-        log += capsys.readouterr().out
-    assert "RuntimeError: too late for <hidden>" in log
+    give_up_at = time.monotonic() + PATIENCE
+    # `readouterr` empties the buffer, and would lose a line that the thread writes meanwhile.
+    while "too late" not in sys.stdout.getvalue() and time.monotonic() < give_up_at:
+        time.sleep(0.01)
+    assert "RuntimeError: too late for <hidden>" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
