@@ -121,7 +121,7 @@ def _restored(each: ArgumentObject, name: str, recorded: Any) -> Any:
         )
         apply_defaults(inner, recorded)
         return inner.value
-    if _MASKED in (text := to_json(recorded)) or first_withheld(fresh, fresh_json) is not None:
+    if _is_withheld(fresh, recorded):
         raise InvalidArguments([path])
     if type(fresh) in (list, tuple) and isinstance(recorded, list) and len(fresh) == len(recorded):
         members = {repr(json_of(it)): it for it in fresh}
@@ -129,7 +129,7 @@ def _restored(each: ArgumentObject, name: str, recorded: Any) -> Any:
             return type(fresh)(members[repr(it)] for it in recorded)
     try:
         adapter = TypeAdapter(each.type_of(name))
-        restored = adapter.validate_json(text, by_name=True)  # A validation alias is not used in writing.
+        restored = adapter.validate_json(to_json(recorded), by_name=True)  # A validation alias is not used in writing.
         twice = adapter.validate_json(to_json(json_of(restored)), by_name=True)
     except (ValidationError, PydanticUserError):
         raise InvalidArguments([path]) from None
@@ -173,6 +173,9 @@ def with_old_defaults_sent(
 
 
 def _is_worth_sending(default: Any, recorded: Any) -> bool:
-    if _is_as_recorded(default, recorded) or recorded == _NOT_JSON or _MASKED in to_json(recorded):
-        return False
-    return first_withheld(default, json_of(default)) is None
+    return not (_is_as_recorded(default, recorded) or recorded == _NOT_JSON or _is_withheld(default, recorded))
+
+
+def _is_withheld(default: Any, recorded: Any) -> bool:
+    """Whether the old default or today's has a secret or an excluded part, which its JSON cannot bring back."""
+    return _MASKED in to_json(recorded) or first_withheld(default, json_of(default)) is not None

@@ -9,7 +9,8 @@ from lamplit.jobs import payloads
 from lamplit.jobs.job import Retry
 from lamplit.jobs.job_type import JobType
 from lamplit.jobs.record import Payload, Record
-from lamplit.jobs.run import Runner, call
+from lamplit.jobs.run import Runner
+from lamplit.server.injection import result_of
 from lamplit.telemetry import report
 
 MAX_SECONDS = 45
@@ -32,7 +33,7 @@ def clean_up(job: Record, checkpoint: Payload, job_type: JobType | None, runner:
         work.caller, work.step, work.grants = job.caller(), f"{job.id}#cleanup", dict(job.grants)
         try:
             work.hidden_from_logs.append(value := payloads.load(checkpoint))
-            runner.run(work, partial(call, partial(job_type.cleanup, value)))
+            runner.run(work, partial(result_of, partial(job_type.cleanup, value)))
         except (Exception, Overdue) as error:
             report("job cleanup failed", error=error, **job.log_fields)
             is_passing = isinstance(error, Retry | Overdue) or aws.is_transient(error)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-Schema = Mapping[str, Any]
+from lamplit.storage.schemas import Schema
 
 # A reference differs between processes, and the others are read on their own or do not bear on validation.
 _NOT_IN_AN_OUTLINE = {"ref", "schema_ref", "fields", "function", "metadata", "serialization", "computed_fields"}

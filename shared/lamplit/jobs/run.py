@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import anyio.to_thread
 from mcp.server.mcpserver.exceptions import ToolError
@@ -26,6 +26,7 @@ from lamplit.jobs.leased_work import LeasedWork
 from lamplit.jobs.service import Jobs
 from lamplit.jobs.store import Transition
 from lamplit.server.errors import for_the_caller
+from lamplit.server.injection import result_of
 from lamplit.server.lifespan import Lifespan
 from lamplit.server.sdk import apps_own_state
 from lamplit.telemetry import report
@@ -87,7 +88,7 @@ class Run:
         arguments = self._type.arguments.unpack(stored, self._store_arguments)
         for prepare in self._before_run:
             prepare(arguments)
-        result = await call(partial(self._type.body(job), **arguments))
+        result = await result_of(partial(self._type.body(job), **arguments))
         if self._record.is_kits or self._lease.pause or self._lease.stop.is_set():  # Nobody will get it.
             return results.worked_out(None)
         return await anyio.to_thread.run_sync(results.worked_out, result)
@@ -150,8 +151,3 @@ class Run:
                 end = transitions.refuse if told is ending else transitions.fail
                 return partial(end, reason=str(told) or "The job was refused.")
         raise ending  # Such as KeyboardInterrupt: the worker is dying, and the sweep takes over.
-
-
-async def call(fn: Callable[[], Any]) -> Any:
-    result = fn() if inspect.iscoroutinefunction(fn) else await anyio.to_thread.run_sync(fn)
-    return await result if inspect.isawaitable(result) else result  # Also from a lambda that calls an async function.

@@ -67,8 +67,7 @@ def inject(
 
     async def call_decorated(*args: Any, **arguments: Any) -> Any:
         """A plain decorator around an async function may run the coroutine, or return it."""
-        result = await anyio.to_thread.run_sync(functools.partial(call_sync, *args, **arguments))
-        return await result if inspect.isawaitable(result) else result
+        return await result_of(functools.partial(call_sync, *args, **arguments))
 
     call_plain = call_decorated if is_async_callable(inspect.unwrap(fn)) else call_sync
     wrapper: Any = functools.wraps(fn)(call_async if is_async_callable(fn) else call_plain)
@@ -76,6 +75,11 @@ def inject(
     annotations = {each.name: each.annotation for each in kept} | {"return": signature.return_annotation}
     wrapper.__annotations__ = {name: kind for name, kind in annotations.items() if kind is not signature.empty}
     return wrapper  # type: ignore[no-any-return]
+
+
+async def result_of(fn: Callable[[], Any]) -> Any:
+    result = fn() if inspect.iscoroutinefunction(fn) else await anyio.to_thread.run_sync(fn)
+    return await result if inspect.isawaitable(result) else result  # Also from a lambda that calls an async function.
 
 
 def _worked_out(items: Iterator[object]) -> Iterator[object]:

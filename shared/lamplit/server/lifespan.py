@@ -20,9 +20,9 @@ class Lifespan:
 
     def __init__(self, server: Server[Any]) -> None:
         self._server = server
-        self.task: asyncio.Task[None] | None = None
+        self._task: asyncio.Task[None] | None = None
         self.own_tasks: WeakSet[asyncio.Task[Any]] = WeakSet()
-        """`task`, and those started from it. Any of them may hold a task group that calls add to."""
+        """The one that stays inside it, and those started from that. Calls may add to a task group in any."""
         self._entered: asyncio.Future[asyncio.Event] | None = None
         self._has_outlasted_a_request = False
         self.has_lost_a_task = False
@@ -35,21 +35,21 @@ class Lifespan:
         if self._entered is None:
             self._entered = asyncio.Future()
             # In a context of its own, so that it keeps nothing of the first caller.
-            self.task = asyncio.create_task(self._stay_inside(self._entered, self.task), context=Context())
-            self.own_tasks.add(self.task)
+            self._task = asyncio.create_task(self._stay_inside(self._entered, self._task), context=Context())
+            self.own_tasks.add(self._task)
         return self._entered if self._entered.done() else asyncio.shield(self._entered)
 
     def note_time_out(self) -> None:
         """A start that is merely slow may end during the next request. One that outlasts two is begun afresh."""
-        if self.task and self._entered and not self._entered.done():
+        if self._task and self._entered and not self._entered.done():
             if self._has_outlasted_a_request:
-                self.task.cancel()
+                self._task.cancel()
             self._has_outlasted_a_request = not self._has_outlasted_a_request
 
     async def leave(self) -> None:
         if self._entered:
             (await self.enter()).set()
-        if task := self.task:
+        if task := self._task:
             await task
 
     async def _stay_inside(self, entered: asyncio.Future[asyncio.Event], earlier: asyncio.Task[None] | None) -> None:
@@ -72,5 +72,5 @@ class Lifespan:
                 entered.set_exception(error)
         finally:
             entered.cancel()  # If it is still awaited.
-            if self.task is asyncio.current_task():
-                self.task = self._entered = None
+            if self._task is asyncio.current_task():
+                self._task = self._entered = None

@@ -20,10 +20,10 @@ from lamplit.core.blanks import is_blank
 from lamplit.core.refusals import Refusal
 from lamplit.server.blank_arguments import without_blanks
 from lamplit.server.input_schema import InputSchema
+from lamplit.storage.extra_fields import EXTRA_FIELD_ERRORS
 
 # Gemini CLI, n8n, Cursor and the view client add these themselves, so no model could leave them out.
 _ADDED_BY_CLIENTS = frozenset({"wait_for_previous", "toolCallId", "random_string", "viewUUID", "viewNeedsJSON"})
-_DROPPED = ("extra_forbidden", "unexpected_keyword_argument")
 _NAMES_SHOWN = 5
 _MAX_NAME_LENGTH = 64
 
@@ -99,7 +99,7 @@ def _unknown(tool: Tool, arguments: dict[str, Any]) -> list[_Unlisted]:
     try:
         validator.validate_python(arguments, extra="forbid")
     except ValidationError as error:
-        dropped = {each["loc"][-1] for each in error.errors() if each["type"] in _DROPPED}
+        dropped = {each["loc"][-1] for each in error.errors() if each["type"] in EXTRA_FIELD_ERRORS}
         return [each for each in unlisted if each.name in dropped]
     except Exception:  # A validator's crash. The call itself meets it next, and reports it.
         return []

@@ -60,7 +60,7 @@ class ViewTool:
         summary = self.summary(value) if self.summary else None
         content: list[ContentBlock] = [] if summary is None else [TextContent(text=summary)]
         data = result.structured_content or _as_object(value)
-        require_whole(self.tool, value, result, to_json(data))
+        require_whole(self.tool, value, result, json := to_json(data))
         needs_json = arguments.get(WITH_JSON) or not self._can_be_called_again
         if needs_json or not content:
             is_wrapped = self.tool.fn_metadata.wrap_output or (isinstance(value, list | tuple) and bool(data))
@@ -68,7 +68,7 @@ class ViewTool:
             blocks = [block for block in result.content if not (is_wrapped and _is_a_json_object(block))]
             # A view that finds no data in the text calls the tool again.
             if len(blocks) < len(result.content) or (needs_json and not any(map(_is_a_json_object, blocks))):
-                blocks.append(TextContent(text=to_json(data).decode()))
+                blocks.append(TextContent(text=json.decode()))
             content += blocks
         if summary is not None and not arguments.get(WITH_JSON):
             data = {SUMMARY: summary, **data}  # First, since a client may cut a long result short.
