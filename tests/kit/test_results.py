@@ -52,10 +52,6 @@ class Order(BaseModel):
         return f"#{order_id}"
 
 
-class RushOrder(Order):
-    by: str = "noon"
-
-
 class Row(TypedDict):
     ratio: float
 
@@ -271,10 +267,6 @@ def test_an_async_tool_runs_under_a_plain_decorator(serve, finish):
         return f"Hello, {name}"
 
     assert serve(app).call("greet", name="Ada").text == "Hello, Ada"
-
-
-def test_a_subclass_cannot_add_fields_to_a_closed_model(returning):
-    assert "additionalProperties" in returning(Order, RushOrder())[0].text
 
 
 def test_a_result_built_by_hand_is_checked_as_it_is_sent(returning):

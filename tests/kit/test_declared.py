@@ -1,0 +1,141 @@
+"""What is sent is what the function's return type has, whatever more the value holds."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypedDict
+
+import pytest
+from mcp.server.mcpserver import Image
+from pydantic import BaseModel, Field, SerializeAsAny, field_serializer
+
+from lamplit import App, Page
+
+
+class Public(BaseModel):
+    name: str = "ana"
+
+
+class Account(Public):
+    password_hash: str = "private"
+
+
+class Open(Public, extra="allow"):
+    pass
+
+
+class Hidden(Public):
+    name: str = Field("private", exclude=True)
+
+
+class Masked(Account):
+    @field_serializer("name")
+    def mask(self, name) -> str:
+        return "a…"
+
+
+class Renamed(Public):
+    name: str = Field("ana", serialization_alias="userName")
+
+
+class Team(BaseModel):
+    lead: Public
+
+
+class Staff(Team):
+    lead: Account
+
+
+class Named(TypedDict):
+    name: str
+
+
+@dataclass
+class Row:
+    name: str = "ana"
+
+
+@dataclass
+class WholeRow(Row):
+    password_hash: str = "private"
+
+
+ANA, WHOLE = {"name": "ana"}, Account().model_dump()
+
+
+@pytest.fixture
+def replies(serve, tmp_path):
+    """What a tool and a view that each return `value` send."""
+    (page := tmp_path / "page.html").write_text("<p>")
+
+    def call(annotation, value):
+        def give() -> annotation:
+            return value
+
+        app = App("x")
+        app.tool("tool")(give)
+        app.view(Page(page), name="view")(give)
+        client = serve(app)
+        return client.call("tool"), client.call("view")
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value", "sent"),
+    [
+        (Public, Account(), ANA),
+        (Public, WHOLE, ANA),
+        (Public | None, Account(), ANA),
+        (list[Public], [Public(), Account()], [ANA, ANA]),
+        (dict[str, list[Public]], {"all": [Account()]}, {"all": [ANA]}),
+        (Team, Staff(lead=Account()), {"lead": ANA}),
+        (Named, WHOLE, ANA),
+        (Row, WholeRow(), ANA),
+        (Public, Hidden(), {}),
+        (Public, Masked(), {"name": "a…"}),
+    ],
+)
+def test_only_the_declared_fields_are_sent(replies, annotation, value, sent):
+    tool, view = replies(annotation, value)
+    assert tool.data.get("result", tool.data) == sent
+    assert [json.loads(block.text) for block in tool.content] == (sent if isinstance(sent, list) else [sent])
+    assert view.data.items() >= tool.data.items()
+    assert "private" not in view.text + repr(view.data)
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value"),
+    [(SerializeAsAny[Public], Account()), (Public | Account, Account()), (Open, WHOLE), (BaseModel, Account())],
+)
+def test_a_type_can_let_more_through(replies, annotation, value):
+    tool, _ = replies(annotation, value)
+    assert tool.data.get("result", tool.data) == json.loads(tool.text) == WHOLE
+
+
+@pytest.mark.parametrize(
+    ("annotation", "make", "options"),
+    [
+        (Public, Account, {"structured_output": False}),
+        (list[Public | Image], lambda: [Account(), Image(data=b"x", format="png")], {}),
+        (Iterator[Public], lambda: iter([Account()]), {"structured_output": False}),
+    ],
+)
+def test_a_tool_with_no_output_schema_keeps_to_its_type_too(serve, annotation, make, options):
+    app = App("x")
+
+    @app.tool(**options)
+    def give() -> annotation:
+        return make()
+
+    first, *others = serve(app).call("give").content
+    assert json.loads(first.text) in (ANA, [ANA])
+    assert [block.type for block in others] == ["image"] * isinstance(make(), list)
+
+
+@pytest.mark.parametrize(("annotation", "value"), [(Team, WHOLE), (Public, Renamed())])
+def test_a_result_that_cannot_be_cut_down_to_its_type_is_an_error(replies, annotation, value):
+    tool, view = replies(annotation, value)
+    assert tool.is_error
+    assert view.is_error
+    assert "private" not in tool.text + view.text
