@@ -40,8 +40,8 @@ from lamplit.server.supervisor import Supervisor
 from lamplit.server.tools import ToolOptions, with_ui
 from lamplit.storage import Table, teams
 from lamplit.storage.catalogue import Catalogue
-from lamplit.storage.codec import Model
 from lamplit.storage.collection import MAX_BYTES, Collection
+from lamplit.storage.model_versions import Model
 from lamplit.views import Page, Pages, Views, ViewState
 
 # A feature is imported by the method that declares it, so that an app which has none starts without it.

@@ -5,7 +5,6 @@ from uuid import uuid4
 
 import pytest
 from pydantic import (
-    BaseModel,
     Field,
     create_model,
     model_validator,
@@ -13,45 +12,6 @@ from pydantic import (
 from typing_extensions import TypedDict
 
 from lamplit import App
-from tests.safety.stored_models import NewOrder, OldOrder
-
-
-def test_a_view_that_older_code_saves_keeps_the_newer_fields(serve):
-    def deploy(model):
-        app = App("views")
-        app.view("view.html", state=model, name="show")(lambda: None)
-        return serve(app)
-
-    new, old, view = deploy(NewOrder), deploy(OldOrder), {"viewUUID": str(uuid4())}
-    new.call("save-view-state", **view, state={"note": "fragile"}, version=0)
-    assert old.call("save-view-state", **view, state={"title": "edited"}, version=1).data["version"] == 2
-    state = new.call("get-view-state", **view).data["state"]
-    assert (state["title"], state["note"]) == ("edited", "fragile")
-
-
-def test_a_view_that_drags_a_point_keeps_its_unknown_fields(serve):
-    class Point(BaseModel):
-        x: int
-        y: int
-
-    class Labelled(Point):
-        label: str = ""
-
-    class Old(BaseModel):
-        points: list[Point] = []
-
-    class New(BaseModel):
-        points: list[Labelled] = []
-
-    def deploy(model):
-        app = App("views")
-        app.view("view.html", state=model, name="show")(lambda: None)
-        return serve(app)
-
-    new, old, view = deploy(New), deploy(Old), {"viewUUID": str(uuid4())}
-    new.call("save-view-state", **view, state={"points": [{"x": 1, "y": 2, "label": "home"}]}, version=0)
-    assert not old.call("save-view-state", **view, state={"points": [{"x": 5, "y": 6}]}, version=1).is_error
-    assert new.call("get-view-state", **view).data["state"]["points"] == [{"x": 5, "y": 6, "label": "home"}]
 
 
 @pytest.fixture
@@ -65,6 +25,28 @@ def deployed(serve, tmp_path):
         return serve(app)
 
     return deployed
+
+
+def test_a_view_that_older_code_saves_keeps_the_newer_fields_with_the_objects_that_had_them(deployed):
+    def deploy(**newer):
+        point = create_model("Point", id=(int | None, None), x=int, y=int, **newer)
+        return deployed(shown=(list[point], []), hidden=(list[point], []), **newer)
+
+    new, old = deploy(label=(str, "")), deploy()
+    a, b, c = ({"x": number, "y": number} for number in range(3))
+    for edit, before, shown, hidden, labels in [
+        ("dragged", [a, b], [a, {"x": 5, "y": 6}], [], ["0", "1"]),
+        ("swapped", [a, b], [b, a], [], ["1", "0"]),
+        ("one replaced as others move", [a, b, c], [b, a, {"x": 5, "y": 6}], [], ["1", "0", ""]),
+        ("moved to another list", [a, b], [b], [a], ["1", "0"]),
+        ("moved and edited", [a | {"id": 7}], [], [b | {"id": 7}], ["0"]),
+    ]:
+        view, labelled = {"viewUUID": str(uuid4())}, [it | {"label": str(at)} for at, it in enumerate(before)]
+        new.call("save-view-state", **view, state={"label": "board", "shown": labelled}, version=0)
+        old.call("save-view-state", **view, state={"count": 1, "shown": shown, "hidden": hidden}, version=1)
+        state = new.call("get-view-state", **view).data["state"]
+        assert (state["count"], state["label"]) == (1, "board")
+        assert [point["label"] for point in state["shown"] + state["hidden"]] == labels, edit
 
 
 @pytest.mark.parametrize("id_", [None, 0], ids=["another object", "the same id"])

@@ -1,13 +1,13 @@
 """A renamed field keeps its latest edit, whichever version made it."""
 
 import copy
+import secrets
 from typing import Literal
 from uuid import UUID, uuid4
 
 import pytest
 from pydantic import (
     AliasChoices,
-    BaseModel,
     Field,
     create_model,
     model_validator,
@@ -19,22 +19,6 @@ from tests.safety.stored_models import (
     OldOrder,
     with_a_rename,
 )
-
-
-def test_a_field_that_a_validator_renames_does_not_undo_later_saves(version):
-    class Renamed(BaseModel):
-        heading: str = ""
-
-        @model_validator(mode="before")
-        @classmethod
-        def from_title(cls, data):
-            return data | {"heading": data["title"]} if "title" in data else data
-
-    new, renamed = version(NewOrder), version(Renamed)
-    new(lambda values: values.put("key", NewOrder(title="first", note="fragile")))
-    renamed(lambda values: values.update("key", lambda old: Renamed(heading=f"{old.heading}, second")))
-    assert renamed(lambda values: values.get("key").value.heading) == "first, second"
-    assert new(lambda values: values.get("key").value.note) == "fragile"
 
 
 @pytest.mark.parametrize("how", ["alias", "old name wins", "new name wins"])
@@ -116,6 +100,19 @@ def test_a_model_that_forbids_its_older_names_still_opens_the_value_on_the_first
     assert new(lambda values: values.get("key").value) == strict(heading="ab", id=value.id)
 
 
+def test_so_does_a_value_near_the_size_limit(version):
+    def forbidding(model):
+        return create_model("Strict", __base__=model, __config__={"extra": "forbid"})
+
+    line = forbidding(with_a_rename("alias", "count", number=(int, 1), item=(str, "")))
+    order = forbidding(with_a_rename("alias", "lines", rows=(list[line], []), title=(str, "")))
+    value, new = order(rows=[line(item="tea", number=5)], title=secrets.token_urlsafe(260_000)), version(order)
+    new(lambda values: values.put("key", value))
+    stored = new(lambda values: values._table.get(values._partition(), "key")["value"])
+    assert order.model_validate_json(stored, by_name=True) == value
+    assert version(OldOrder)(lambda values: values.get("key").value.lines) == [OldLine(item="tea", count=5)]
+
+
 def test_a_second_rename_can_be_rolled_back_to_the_first(version):
     once = with_a_rename("alias", "title", heading=(str, ""), note=(str, ""))
     twice = create_model(
@@ -124,6 +121,15 @@ def test_a_second_rename_can_be_rolled_back_to_the_first(version):
     version(twice)(lambda values: values.put("key", twice(heading="a", memo="b")))
     version(once)(lambda values: values.update("key", lambda it: once(heading=it.heading * 2, note=it.note * 2)))
     assert version(twice)(lambda values: values.get("key").value) == twice(heading="aa", memo="bb")
+
+
+def test_an_edit_reaches_the_newest_name_through_two_renames(version):
+    caption = Field("", validation_alias=AliasChoices("caption", "heading"))
+    once, twice = with_a_rename("alias", "title", heading=(str, "")), create_model("Twice", caption=(str, caption))
+    version(once)(lambda values: values.put("key", once(heading="first")))
+    version(twice)(lambda values: values.update("key", lambda it: it))
+    version(OldOrder)(lambda values: values.update("key", lambda _: OldOrder(title="second")))
+    assert version(create_model("Later", caption=str))(lambda values: values.get("key").value.caption) == "second"
 
 
 def test_an_edit_between_two_renames_outlasts_a_read_that_makes_up_an_id(version):

@@ -11,7 +11,7 @@ from pydantic import (
     create_model,
 )
 
-from lamplit.storage.renames import Renames
+from lamplit.storage.model_versions.renames import Renames
 from tests.safety.stored_models import (
     Deposit,
     with_a_rename,
@@ -62,7 +62,7 @@ def test_a_value_that_would_come_back_with_more_in_it_is_refused(version):
 
 def test_what_the_kit_adds_to_a_value_is_read_back_too(version, monkeypatch):
     model = with_a_rename("alias", "title", heading=(str, ""))
-    monkeypatch.setattr(Renames, "under_all_names", lambda _, data: data | {"heading": "spoilt"})
+    monkeypatch.setattr(Renames, "under_all_names", lambda _, text: text.replace("first", "spoilt"))
     assert "Not saved: heading" in str(version(model)(lambda values: values.put("key", model(heading="first"))))
 
 

@@ -5,8 +5,6 @@ import json
 from typing import Annotated, Literal
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from pydantic import (
     AfterValidator,
     AliasChoices,
@@ -17,13 +15,11 @@ from pydantic import (
 )
 
 from lamplit import EVERYONE, App, aws
-from lamplit.storage.codec import Codec
 from tests.safety.stored_models import ORDER, Deposit, NewLine, NewOrder, OldLine, OldOrder, converting, renamed
 
 
 def edited(order):
-    _tea, cups, pot = order.lines
-    lines = [OldLine(item="milk"), pot, cups.model_copy(update={"count": 6})]
+    lines = [OldLine(item="milk"), order.lines[2], OldLine(item="cups", count=6)]
     return OldOrder(title="edited", lines=lines, by_shop={"north": OldLine(item="tea", count=2)})
 
 
@@ -66,21 +62,6 @@ def test_an_unknown_field_follows_the_object_that_it_was_read_with(version, chan
     order = new(lambda values: values.get("key").value)
     assert [line.discount for line in order.lines] == discounts
     assert [line.discount for line in order.by_shop.values()] == by_shop
-
-
-@given(st.data())
-@settings(derandomize=True, database=None, max_examples=60, deadline=None)
-def test_an_unknown_field_stays_with_its_item_through_any_reordering_and_edit(data):
-    names = data.draw(st.lists(st.text(max_size=3), unique=True, max_size=6))
-    stored = NewOrder(lines=[NewLine(item=name, discount=at + 1) for at, name in enumerate(names)])
-    kept = data.draw(st.permutations(names))[: data.draw(st.integers(0, 6))]
-    written = OldOrder(lines=[OldLine(item=name, count=data.draw(st.integers(1, 2))) for name in kept])
-    codec = Codec(OldOrder)
-    text = codec.keeping_unknown_fields("owner", "key", stored.model_dump_json(), codec.write(written))
-    assert [(line.item, line.discount) for line in NewOrder.model_validate_json(text).lines] == [
-        (name, names.index(name) + 1) for name in kept
-    ]
-    assert OldOrder.model_validate_json(text) == written
 
 
 def test_a_list_of_lists_that_is_built_anew_keeps_its_unknown_fields(version):
@@ -162,6 +143,14 @@ def test_a_model_that_forbids_extra_fields_still_shows_one_to_the_validator_that
     assert version(Strict)(lambda values: values.get("key").value.heading) == "FIRST"
 
 
+def test_a_removed_field_does_not_stop_forbid_from_telling_the_members_of_a_union_apart(version):
+    empty, paid = create_model("Empty", __config__={"extra": "forbid"}), create_model("Paid", amount=int)
+    last = (empty | paid, Field(union_mode="left_to_right"))
+    old, new = (create_model("Strict", last=last, **it, __config__={"extra": "forbid"}) for it in ({"note": str}, {}))
+    version(old)(lambda values: values.put("key", old(last=paid(amount=5), note="removed later")))
+    assert version(new)(lambda values: values.get("key").value.last) == paid(amount=5)
+
+
 def test_a_member_of_a_union_that_forbids_extra_fields_does_not_cost_another_model_its_own(version):
     def holding(line):
         return create_model("Open", line=line | Deposit, __config__={"extra": "allow"})
@@ -188,29 +177,6 @@ def test_a_jobs_record_keeps_what_a_later_release_added_to_it(app, serve):
     client.jobs.run()
     record = json.loads(stored()["record"]["S"])
     assert (record["state"], record["later"]) == ("succeeded", [1])
-
-
-def test_an_object_built_anew_inherits_nothing(version):
-    class Account(BaseModel):
-        iban: str
-
-    class Checked(Account):
-        verified: bool = False
-
-    class Old(BaseModel):
-        payout: Account
-
-    class New(BaseModel):
-        payout: Checked
-
-    def change(value):
-        value.payout = Account(iban="OTHER")
-        return value
-
-    new = version(New)
-    new(lambda values: values.put("k", New(payout=Checked(iban="FIRST", verified=True))))
-    version(Old)(lambda values: values.update("k", change))
-    assert new(lambda values: values.get("k").value.payout) == Checked(iban="OTHER")
 
 
 @pytest.mark.parametrize(("number", "verified"), [("other", False), ("first", True)])

@@ -23,7 +23,7 @@ from lamplit.events.filters import Filters
 from lamplit.events.subscriptions import digest
 from lamplit.server.access import Access
 from lamplit.server.schemas import portable
-from lamplit.storage.codec import Model
+from lamplit.storage.model_versions import Model
 
 MAX_BYTES = 100_000
 """An event is kept in its delivery job's record, where JSON can take twice its size."""

@@ -20,7 +20,7 @@ from lamplit.jobs.config import DAY
 from lamplit.jobs.info import STATUS
 from lamplit.server.access import Guards
 from lamplit.storage import Table
-from lamplit.storage.codec import Model
+from lamplit.storage.model_versions import Model
 
 if TYPE_CHECKING:
     from lamplit.events.network import Network

@@ -20,7 +20,7 @@ from lamplit.core.blanks import is_blank
 from lamplit.core.refusals import Refusal
 from lamplit.server.blank_arguments import without_blanks
 from lamplit.server.input_schema import InputSchema
-from lamplit.storage.extra_fields import EXTRA_FIELD_ERRORS
+from lamplit.storage.model_versions.extra_fields import EXTRA_FIELD_ERRORS
 
 # Gemini CLI, n8n, Cursor and the view client add these themselves, so no model could leave them out.
 _ADDED_BY_CLIENTS = frozenset({"wait_for_previous", "toolCallId", "random_string", "viewUUID", "viewNeedsJSON"})

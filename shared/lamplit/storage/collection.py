@@ -12,13 +12,14 @@ from lamplit.core.sharing import SharedBy, check_shared_by, owner_for, team_for
 from lamplit.core.work import current_work
 from lamplit.storage.allowance import Allowance
 from lamplit.storage.attachments import Attachments
-from lamplit.storage.codec import Codec, Model
 from lamplit.storage.cursors import cursor_after, is_given, key_in
 from lamplit.storage.filling import Filler, partition_of
 from lamplit.storage.indexes import Indexes, cursor_at, sort_key_in
+from lamplit.storage.model_versions import Codec, Model
 from lamplit.storage.search import Search
 from lamplit.storage.table import Table
-from lamplit.storage.values import Address, Saved, Values
+from lamplit.storage.value_writer import Address, ValueWriter
+from lamplit.storage.values import Saved, Values
 from lamplit.storage.writes import Item
 from lamplit.telemetry import report
 
@@ -46,8 +47,7 @@ class Collection(Generic[Model]):
         self._table = table
         codec, allowance = Codec(model), Allowance(f"collection#{name}", f"the values in {name!r}", max_bytes)
         self.filler = Filler(table, name, codec, Indexes(name, model, indexes or {}), allowance)
-        # Versions start from the time, so one read before a delete cannot match a value made after it.
-        self._values = Values(table, codec, allowance, None, lambda: int(clock.now() * 1_000_000), self.filler, files)
+        self._values = Values(ValueWriter(table, codec, allowance, None, _first_version, self.filler, files))
 
     def get(self, key: str) -> Saved[Model] | None:
         return self._values.get(self._address(key))
@@ -123,15 +123,20 @@ class Collection(Generic[Model]):
 
     def _address(self, key: str) -> Address:
         owner = self._owner()
-        writer = _subject() if self.shared_by else None
+        changed_by = _subject() if self.shared_by else None
         team = team_for(self.shared_by) if isinstance(self.shared_by, str) else None
-        return Address(owner, partition_of(owner, self.name), _checked(key), writer, team)
+        return Address(owner, partition_of(owner, self.name), _checked(key), changed_by, team)
 
     def _partition(self) -> str:
         return partition_of(self._owner(), self.name)
 
     def _owner(self) -> str:
         return owner_for(self.shared_by) if self.shared_by else require_user().key
+
+
+def _first_version() -> int:
+    """Versions start from the time, so one read before a delete cannot match a value made after it."""
+    return int(clock.now() * 1_000_000)
 
 
 def _subject() -> str | None:

@@ -14,11 +14,12 @@ from pydantic import BaseModel
 
 from lamplit import clock
 from lamplit.core.refusals import Refusal
-from lamplit.storage import made_up
 from lamplit.storage.allowance import Allowance
-from lamplit.storage.codec import Codec
+from lamplit.storage.completions import completion
 from lamplit.storage.indexes import MAX_INDEXES, UNREADABLE, Indexes, has_entries
-from lamplit.storage.stored_text import size_of, text_of
+from lamplit.storage.model_versions import Codec
+from lamplit.storage.model_versions.made_up_fields import with_made_up_fields
+from lamplit.storage.model_versions.stored_text import size_of, text_of
 from lamplit.storage.table import TRANSACTION_BYTES, TRANSACTION_WRITES, ConditionFailed, Table
 from lamplit.storage.writes import Check, Item, Update, Write
 
@@ -149,8 +150,8 @@ class Filler:
         unchanged = f"#version = :version AND {has_entries(old)}"
         values = {"version": item["version"], "entries": old, "new": entries}
         note = Update(item["pk"], item["sk"], "SET #entries = :new", unchanged, values)
-        if value and (text := self.codec.with_made_up_fields(text_of(item), value)):
-            keep = made_up.keeping(item, self.codec.attributes_for(text))
+        if value and (completed := with_made_up_fields(self.codec, text_of(item), value)):
+            keep = completion(item, completed)
             both = keep.expression.replace("SET", f"{note.expression},")
             note = Update(note.pk, note.sk, both, f"{unchanged} AND {keep.condition}", values | keep.values)
         return [note, *self.indexes.writes(owner, item["sk"], old, entries)]

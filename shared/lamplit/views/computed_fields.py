@@ -5,8 +5,8 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
-from lamplit.storage.codec import Model
-from lamplit.storage.extra_fields import EXTRA_FIELD_ERRORS
+from lamplit.storage.model_versions import Model
+from lamplit.storage.model_versions.extra_fields import EXTRA_FIELD_ERRORS
 from lamplit.storage.schemas import fields_of, nodes_in
 
 

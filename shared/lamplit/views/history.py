@@ -6,9 +6,10 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from lamplit.storage.codec import Model
 from lamplit.storage.fence import transact_while_held, write_while_held
-from lamplit.storage.values import Conflict, Saved, Values
+from lamplit.storage.model_versions import Model, Written
+from lamplit.storage.value_writer import Address, ValueWriter
+from lamplit.storage.values import Saved, Values
 from lamplit.storage.writes import Item, Put, Update
 
 MAX_FRAMES = 8
@@ -45,27 +46,35 @@ def history_of(saved: Saved[Model]) -> ViewSaveHistory:
     return ViewSaveHistory.model_validate_json(text) if text else ViewSaveHistory(since=saved.version, saves={})
 
 
-@dataclass(frozen=True)
 class ValuesWithHistory(Values[Model]):
+    def _saved(self, item: Item, value: Model) -> Saved[Model]:
+        return SavedState(**vars(super()._saved(item, value)), stored_history=item.get("history"))
+
+
+@dataclass(frozen=True)
+class HistoryWriter(ValueWriter[Model]):
     is_for_a_view: bool = False
     save_id: str | None = None
     history_as_read: ViewSaveHistory | None = None
     """The usual save does not read the item. The client has, and the write holds only if the history is the same."""
 
-    def _beside_the_value(self, before: Item) -> Item:
-        if "history" in before:
-            history = ViewSaveHistory.model_validate_json(before["history"])
-            # Versions start again once a state has expired, so only the history tells the new state from the old.
-            if self.history_as_read not in (None, history):
-                raise Conflict(self.load(before))
-        else:
-            history = self.history_as_read or ViewSaveHistory(since=before["version"], saves={})
+    def is_as_read(self, item: Item, version: int) -> bool:
+        # Versions start again once a state has expired, so only the history tells the new state from the old.
+        return super().is_as_read(item, version) and self.history_as_read in (None, self._history_in(item))
+
+    def _history_in(self, item: Item) -> ViewSaveHistory:
+        if "history" in item:
+            return ViewSaveHistory.model_validate_json(item["history"])
+        return self.history_as_read or ViewSaveHistory(since=item["version"], saves={})
+
+    def _item(self, at: Address, written: Written[Model], before: Item) -> Item:
+        history = self._history_in(before)
         is_started_by_a_tool = not (before["version"] or self.is_for_a_view)
         if save_id := f"{secrets.token_hex(4)}.0" if is_started_by_a_tool else self.save_id:
             history = history.with_save(save_id, before["version"] + 1)
-        return {"history": history.model_dump_json()}
+        return super()._item(at, written, before) | {"history": history.model_dump_json()}
 
-    def _overwrite(self, put: Put) -> None:
+    def _send_unread(self, put: Put) -> None:
         if self.is_for_a_view:
             if self.history_as_read:
                 condition = f"{put.condition} AND (attribute_not_exists(#history) OR #history = :as_read)"
@@ -75,12 +84,9 @@ class ValuesWithHistory(Values[Model]):
         # A tool has no history to hand back, so it leaves the stored one in place.
         names = [name for name, it in put.item.items() if it is not None and name not in ("pk", "sk", "history")]
         change = "SET " + ", ".join(f"#{name} = :new_{name}" for name in names)
-        change += "" if put.item["all_names"] else " REMOVE #all_names"
+        change += "" if put.item["older_names"] else " REMOVE #older_names"
         values = put.values | {f"new_{name}": put.item[name] for name in names}
         return transact_while_held(self.table, Update(put.item["pk"], put.item["sk"], change, put.condition, values))
-
-    def _saved(self, item: Item, value: Model) -> Saved[Model]:
-        return SavedState(**vars(super()._saved(item, value)), stored_history=item.get("history"))
 
 
 def _frame(save_id: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lamplit.core.refusals import Refusal, dotted
-from lamplit.storage.renames import aliases_in, fields_behind_validator, names_in_validator
+from lamplit.storage.model_versions.older_names import aliases_in, fields_behind_validator, names_in_validator
 from lamplit.storage.schemas import fields_of, nodes_in
 
 

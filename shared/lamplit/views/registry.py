@@ -14,7 +14,7 @@ from lamplit.files.uploads.service import has_an_upload
 from lamplit.server.errors import error_result
 from lamplit.server.tools import Tools
 from lamplit.storage import Table
-from lamplit.storage.codec import Model
+from lamplit.storage.model_versions import Model
 from lamplit.storage.values import Conflict, Saved
 from lamplit.views.computed_fields import validated
 from lamplit.views.history import SaveId, ViewSaveHistory, history_of

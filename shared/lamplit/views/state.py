@@ -14,12 +14,12 @@ from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import Refusal, complaints
 from lamplit.storage import Table
 from lamplit.storage.allowance import Allowance
-from lamplit.storage.codec import Codec, Model
-from lamplit.storage.made_up import fields_with_a_factory
+from lamplit.storage.model_versions import Codec, Model
 from lamplit.storage.round_trip import first_change
 from lamplit.storage.schemas import fields_of, nodes_in
-from lamplit.storage.values import Address, Conflict, Saved
-from lamplit.views.history import ValuesWithHistory, ViewSaveHistory
+from lamplit.storage.value_writer import Address
+from lamplit.storage.values import Conflict, Saved
+from lamplit.views.history import HistoryWriter, ValuesWithHistory, ViewSaveHistory
 from lamplit.views.older_pages import OlderNames, older_names_in, refuse_older_names
 
 DAILY_BYTES = 20_000_000
@@ -38,11 +38,11 @@ class ViewState(Generic[Model]):
             raise ConfigurationError(f"View {view!r} must keep its state for at least a second.")
         codec = self._codec = Codec(model, edited_in_place=True)
 
-        def values(default_limit: int) -> ValuesWithHistory[Model]:
+        def writer(default_limit: int) -> HistoryWriter[Model]:
             allowance = Allowance(f"view#{view}", "new view state", daily_bytes or default_limit, is_daily=True)
-            return ValuesWithHistory(table, codec, allowance, int(keep.total_seconds()))
+            return HistoryWriter(table, codec, allowance, int(keep.total_seconds()))
 
-        self._signed_in, self._public = values(DAILY_BYTES), values(PUBLIC_DAILY_BYTES)
+        self._signed_in, self._public = writer(DAILY_BYTES), writer(PUBLIC_DAILY_BYTES)
         try:
             model()
         except ValidationError as error:
@@ -73,8 +73,8 @@ class ViewState(Generic[Model]):
         self, view_uuid: str, state: Model, version: int, save_id: str | None, history: ViewSaveHistory | None
     ) -> Saved[Model]:
         """`put`, which also adds `save_id` to the `history` that was read at `version`."""
-        values = replace(self._values, is_for_a_view=True, save_id=save_id, history_as_read=history)
-        return values.put(self._address(view_uuid), state, version)
+        writer = replace(self._writer, is_for_a_view=True, save_id=save_id, history_as_read=history)
+        return ValuesWithHistory(writer).put(self._address(view_uuid), state, version)
 
     def check_page_is_current(self, sent: dict[str, Any], state: Model) -> None:
         """`state` is what the model made of `sent`."""
@@ -102,13 +102,17 @@ class ViewState(Generic[Model]):
     @cached_property
     def _has_random_defaults(self) -> bool:
         """One of a few choices, such as the roll of a die, often comes up twice in a row."""
-        if not any(fields_with_a_factory(self.model.__pydantic_core_schema__)):
+        if not self._codec.layout.factory_fields:
             return False
         first = self.model()
         return any(first_change(first, self.model()) is not None for _ in range(_DEFAULTS_COMPARED))
 
     @property
     def _values(self) -> ValuesWithHistory[Model]:
+        return ValuesWithHistory(self._writer)
+
+    @property
+    def _writer(self) -> HistoryWriter[Model]:
         return self._signed_in if current_caller().user else self._public
 
     def _address(self, view_uuid: str) -> Address:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from lamplit.storage.origins import nested_models
+from lamplit.storage.model_versions.origins import nested_models
 
 EXTRA_FIELD_ERRORS = ("extra_forbidden", "unexpected_keyword_argument")
 
@@ -18,7 +18,10 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def read_forbidding_nothing(model: type[Model], text: str, older_names: Set[str]) -> Model:
-    """`older_names` are those that a validator may need to see."""
+    """Leaves out just the forbidden fields if it can, since `forbid` may be what tells a union's members apart.
+
+    It cannot if one is inside a union, or is among the `older_names`, which a validator may need to see.
+    """
     try:
         return model.model_validate_json(text, by_name=True)
     except ValidationError as error:

@@ -9,9 +9,8 @@ from typing import NamedTuple
 from pydantic import BaseModel, RootModel
 from pydantic_core import to_jsonable_python
 
+from lamplit.storage.model_versions.json_data import Path
 from lamplit.storage.round_trip import class_of, parts_of
-
-Path = tuple[str | int, ...]
 
 _PLAIN = str | int | float | None
 
@@ -22,16 +21,6 @@ class Source(NamedTuple):
     text: str
     model: type[BaseModel]
     owner: str
-
-
-class Origins(NamedTuple):
-    moves: dict[Source, dict[Path, Path]]
-    """For each model that was read from a source: where it is now, and where it was."""
-
-    @property
-    def whole(self) -> Source | None:
-        """What the value as a whole was read from."""
-        return next((source for source, moves in self.moves.items() if moves.get(()) == ()), None)
 
 
 class _FieldsWithOrigin(set[str]):
@@ -51,12 +40,15 @@ def has_origins(value: BaseModel) -> bool:
     return any(isinstance(model.model_fields_set, _FieldsWithOrigin) for _, model in nested_models(value))
 
 
-def origins_in(value: BaseModel, owner: str) -> Origins:
-    """Another owner's values are left out: code cannot tell whether a field that it does not know may be shared."""
-    origins = Origins({})
+def origins_in(value: BaseModel, owner: str) -> dict[Source, dict[Path, Path]]:
+    """For each model that was read from a source: where it is now, and where it was.
+
+    Another owner's values are left out: code cannot tell whether a field that it does not know may be shared.
+    """
+    origins: dict[Source, dict[Path, Path]] = {}
     for path, model in nested_models(value):
         if isinstance(note := model.model_fields_set, _FieldsWithOrigin) and note.source.owner == owner:
-            origins.moves.setdefault(note.source, {})[path] = note.path
+            origins.setdefault(note.source, {})[path] = note.path
     return origins
 
 
