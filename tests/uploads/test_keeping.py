@@ -1,6 +1,7 @@
 """A file lasts exactly as long as a value or a job has it."""
 
 import random
+import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
@@ -8,11 +9,11 @@ import pytest
 from botocore.client import BaseClient
 from pydantic import BaseModel, PlainSerializer, WrapSerializer
 
-from lamplit import EVERYONE, App, Job, Upload, aws
+from lamplit import EVERYONE, App, Job, ToolError, Upload, aws
 from lamplit.aws import bucket
 from lamplit.core.caller import acting_as
 from lamplit.testing import HttpError
-from tests.uploads.app import places
+from tests.uploads.app import Expense, places
 from tests.uploads.support import DAY, HOUR, code, in_the_bucket, sweep_after, traces
 
 
@@ -349,6 +350,106 @@ def test_a_job_keeps_the_files_in_its_checkpoint_until_it_ends(serve, is_schedul
         sweep_after(ada, 2 * HOUR)
 
     assert (read, in_the_bucket()) == ([b"42 EUR"], [])
+
+
+@pytest.fixture
+def office(serve):
+    """An app with an inbox. `start()` serves it, and gives a user whose team has one file there."""
+    app = App("office")
+    inbox = app.collection("inbox", Expense, shared_by="org_id")
+
+    @app.tool()
+    def receive(receipt: Upload) -> None:
+        inbox.put("k", Expense(title="Taxi", receipt=receipt))
+
+    @app.tool()
+    def receipts() -> list[str]:
+        return [saved.value.receipt.read().decode() for saved in inbox.list()]
+
+    def start():
+        ada = serve(app).as_user("ada", claims={"org_id": "acme"})
+        ada.call("receive", receipt=ada.upload(b"42 EUR", "a"))
+        return ada
+
+    return app, inbox, start
+
+
+def test_a_call_can_save_the_dump_of_a_value_that_it_has_deleted_but_not_for_another_team(office):
+    app, inbox, start = office
+
+    @app.tool()
+    def approve() -> None:
+        fields = inbox.get("k").value.model_dump()
+        inbox.delete("k")
+        with app.acting_for(claims={"org_id": "globex"}), pytest.raises(ToolError, match="No upload of yours"):
+            inbox.put("approved", Expense(**fields))
+        inbox.put("approved", Expense(**fields))
+
+    ada = start()
+    assert not ada.call("approve").is_error
+    sweep_after(ada, 2 * DAY)
+    assert ada.call("receipts").data["result"] == ["42 EUR"]
+
+
+@pytest.mark.parametrize("saved_as", [lambda it: it, Expense.model_dump, Expense.model_dump_json])
+def test_a_job_can_put_back_another_teams_file_from_its_checkpoint(office, saved_as):
+    app, inbox, start = office
+
+    @app.job()
+    def postpone(job: Job) -> None:
+        with app.acting_for(claims={"org_id": "acme"}):
+            if taken := job.checkpoint:
+                inbox.put("k", Expense.model_validate_json(taken) if isinstance(taken, str) else Expense(**taken))
+                return
+            taken = saved_as(inbox.get("k").value)
+        job.save(taken)
+        with app.acting_for(claims={"org_id": "acme"}):
+            inbox.delete("k")
+        job.continue_later(2 * HOUR)
+
+    ada = start()
+    ada.as_user("bob", claims={"org_id": "records"}).call("postpone")
+    for _ in range(2):
+        ada.jobs.run()
+        sweep_after(ada, 2 * HOUR)
+    assert ada.call("receipts").data["result"] == ["42 EUR"]
+
+
+def test_a_cleanup_can_put_back_the_file_that_its_job_took(office):
+    app, inbox, start = office
+
+    @app.job(cleanup=lambda taken: inbox.replace("k", Expense.model_validate(taken)))
+    def process(job: Job) -> None:
+        job.save(inbox.get("k").value)
+        inbox.delete("k")
+        job.continue_later(3 * HOUR)
+
+    ada = start()
+    job = ada.call("process").data
+    ada.jobs.run()
+    ada.advance(HOUR)
+    ada.call("cancel_job", id=job["id"])
+    ada.jobs.sweep()
+    ada.jobs.run()
+    assert ada.call("receipts").data["result"] == ["42 EUR"]
+
+
+@pytest.mark.parametrize("is_checked", [True, False])
+def test_a_cancelled_jobs_last_checkpoint_reaches_its_cleanup_although_it_has_a_file(office, is_checked):
+    (app, inbox, start), stopped = office, []
+
+    @app.job(cleanup=lambda checkpoint: stopped.append(checkpoint["scan"]))
+    def scan(job: Job) -> None:
+        expense = inbox.get("k").value
+        ada.call("cancel_job", id=job.id)
+        while not job.cancelled:
+            time.sleep(0.01)
+        job.save({"scan": "scan-1", "of": expense if is_checked else Expense(**expense.model_dump())})
+
+    ada = start()
+    ada.call("scan")
+    ada.jobs.run()
+    assert stopped == ["scan-1"]
 
 
 def test_a_value_that_takes_a_file_just_as_the_sweep_gives_it_up_does_not_lose_it(ada, monkeypatch):

@@ -15,7 +15,9 @@ from lamplit import clock
 from lamplit.core.caller import APP, current_caller
 from lamplit.core.refusals import Refusal
 from lamplit.core.sharing import EVERYONE, SharedBy, owner_for
+from lamplit.core.work import PartOfWork, current_work
 from lamplit.files.uploads.config import ID_PATTERN
+from lamplit.files.uploads.notes import current_notes
 from lamplit.files.uploads.record import FILE, PARTITION, SETTLING_SECONDS, Record, locator_of
 from lamplit.storage import ConditionFailed, Item, Put, Table, Update
 from lamplit.storage.attachments import STORED_ID
@@ -42,11 +44,12 @@ class Holds:
 
     def add(self, upload_id: str, pk: str, sk: str, shared_by: SharedBy = None, *, is_job: bool = False) -> None:
         """For the item at `pk` and `sk`, and so for its owner."""
+        owner, claim = _whose(pk, shared_by)
         hold: Item = {
             "pk": PARTITION + locator_of(upload_id),
             "sk": _HOLD + hashlib.sha256(repr((pk, sk)).encode()).hexdigest()[:32],
-            "owner": pk.split("#")[1],
-            "claim": shared_by if isinstance(shared_by, str) else None,
+            "owner": owner,
+            "claim": claim,
             "item_pk": pk,
             "item_sk": sk,
             "is_job": is_job,
@@ -61,16 +64,32 @@ class Holds:
         with suppress(ConditionFailed):
             self._table.write(_looking_soon(upload_pk, ", #loose_until = :never"))
 
+    def let_go(self, upload_id: str, pk: str, shared_by: SharedBy) -> None:
+        """The current work may be moving the file to another value, perhaps by its id, so it keeps its access."""
+        current_notes().let_go[upload_id] = _whose(pk, shared_by)
+        self.release(PARTITION + locator_of(upload_id))
+
     def of(self, upload: Record) -> Iterator[Item]:
         return self._table.query(upload.pk, prefix=_HOLD)
 
     def in_force(self, upload: Record, holds: Iterable[Item]) -> Iterator[Item]:
-        """Those of `holds` whose value still has the upload, or whose job is unfinished."""
+        """Those of `holds` whose value still has the upload, or whose job may still need it."""
         return (hold for hold, _ in self._with_their_keepers(upload, holds))
 
     def gives_access(self, upload: Record) -> bool:
         """Whether the caller, their team or everyone keeps it."""
-        theirs = (hold for hold in self.of(upload) if _is_the_callers(hold["owner"], hold.get("claim")))
+        if (whose := current_notes().let_go.get(upload.id)) and _is_the_callers(*whose):
+            return True
+        if self._is_kept_for_the_caller(upload, self.of(upload)):
+            return True
+        if not isinstance(work := current_work.get(), PartOfWork) or work.whole.caller is None:
+            return False
+        # A job's checkpoint is checked at its first use, which may be in a block that acts for someone else.
+        with PartOfWork(work, work.whole.caller):
+            return self._is_kept_for_the_caller(upload, (hold for hold in self.of(upload) if hold["is_job"]))
+
+    def _is_kept_for_the_caller(self, upload: Record, holds: Iterable[Item]) -> bool:
+        theirs = (hold for hold in holds if _is_the_callers(hold["owner"], hold.get("claim")))
         return any(
             not hold["is_job"] or _is_in_the_teams_of(item) for hold, item in self._with_their_keepers(upload, theirs)
         )
@@ -80,13 +99,18 @@ class Holds:
         while batch := {(it["item_pk"], it["item_sk"]): it for it in islice(waiting, _READ_AT_ONCE)}:
             for item in self._table.get_many(batch):
                 hold = batch[item["pk"], item["sk"]]
-                if _is_unfinished(item) if hold["is_job"] else upload.id in referred_to_in(item["value"]):
+                if _may_still_run(item) if hold["is_job"] else upload.id in referred_to_in(item["value"]):
                     yield hold, item
 
 
-def _is_unfinished(job: Item) -> bool:
-    """The item of a scheduled job has an expiry from the start, but its record does not."""
-    return not json.loads(job["record"]).get("expires_at")
+def _whose(pk: str, shared_by: SharedBy) -> tuple[str, str | None]:
+    return pk.split("#")[1], shared_by if isinstance(shared_by, str) else None
+
+
+def _may_still_run(job: Item) -> bool:
+    """One that has ended keeps its checkpoint until its `cleanup` is done."""
+    record = json.loads(job["record"])  # A scheduled job's item has an expiry from the start, but its record does not.
+    return not record.get("expires_at") or bool(record.get("checkpoint"))
 
 
 def _is_in_the_teams_of(job: Item) -> bool:

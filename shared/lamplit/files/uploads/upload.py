@@ -25,9 +25,10 @@ from pydantic import (
 
 from lamplit.aws import bucket
 from lamplit.core.caller import current_caller
-from lamplit.core.refusals import Refusal
+from lamplit.core.refusals import Refusal, WorkEnded
 from lamplit.files.uploads.config import ID_PATTERN, ID_SCHEMA, MAX_PER_CALL, REQUEST_TOOL
 from lamplit.files.uploads.holds import referred_to_in
+from lamplit.files.uploads.notes import current_notes
 from lamplit.files.uploads.record import Record
 from lamplit.files.uploads.store import Store, linkable
 from lamplit.storage import Table
@@ -72,7 +73,6 @@ class Upload(BaseModel):
     _about: _About | None = PrivateAttr(None)
     """Known only once the caller is shown to have access: by a check, or by having read a value that has it."""
     _record: Record | None = PrivateAttr(None)
-    _in_the_checkpoint_of: str | None = PrivateAttr(None)
 
     @property
     def name(self) -> str:
@@ -148,7 +148,12 @@ class Upload(BaseModel):
     def _with_what_it_is(self, info: SerializationInfo) -> dict[str, Any]:
         if info.context is BY_ID:
             return {"id": self.id}
-        return {STORED_ID if info.round_trip else "id": self.id, **self._checked()._asdict()}
+        try:
+            about = self._checked()
+        except WorkEnded:  # A cancelled job can check nothing, but its cleanup needs its last checkpoint.
+            return {"id": self.id}
+        current_notes().dumped.add(self.id)
+        return {STORED_ID if info.round_trip else "id": self.id, **about._asdict()}
 
     @classmethod
     def __get_pydantic_json_schema__(cls, core_schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
@@ -196,5 +201,9 @@ def uploads_in(value: object) -> Iterator[Upload]:
     if isinstance(value, Upload):
         yield value
         return
-    for part in value if isinstance(value, set | frozenset) else (parts_of(value) or {}).values():
+    for part in members_of(value):
         yield from uploads_in(part)
+
+
+def members_of(value: object) -> Iterable[object]:
+    return value if isinstance(value, set | frozenset) else (parts_of(value) or {}).values()
