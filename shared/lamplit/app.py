@@ -99,6 +99,7 @@ class App(Server[LifespanResultT]):
         jobs = Jobs(Store(self.table, config), config, self.team_claims)
         jobs.before_submit.append(self._uploads.keep_for_a_job)
         jobs.before_save.append(self._uploads.keep_for_a_checkpoint)
+        jobs.before_signal.append(self._uploads.refuse_in_a_signal)
         jobs.before_run.append(self._uploads.check_for_a_job)
         return jobs
 

@@ -452,6 +452,20 @@ def test_a_cancelled_jobs_last_checkpoint_reaches_its_cleanup_although_it_has_a_
     assert stopped == ["scan-1"]
 
 
+def test_a_signal_takes_the_id_of_a_file_but_not_the_file_which_it_would_not_keep(office):
+    app, inbox, start = office
+
+    @app.tool()
+    def pass_on() -> None:
+        expense = inbox.get("k").value
+        for payload in (expense, expense.model_dump()):
+            with pytest.raises(ToolError, match="A signal does not keep an Upload"):
+                app.jobs.signal("0" * 32, "receipt", payload)
+        app.jobs.signal("0" * 32, "receipt", {"id": expense.receipt.id})
+
+    assert not start().call("pass_on").is_error
+
+
 def test_a_value_that_takes_a_file_just_as_the_sweep_gives_it_up_does_not_lose_it(ada, monkeypatch):
     file = saved(ada, "k", b"42 EUR")
     with acting_as(ada.user):

@@ -45,6 +45,8 @@ class Jobs:
         """Each gets the `pk` and `sk` that a job will have, and its arguments as stored and as its tool got them."""
         self.before_save: list[Callable[[str, str, object], None]] = []
         """Each gets a job's `pk` and `sk`, and the checkpoint that it is about to store."""
+        self.before_signal: list[Callable[[object], None]] = []
+        """Each gets the payload that is about to be sent."""
         self.before_run: list[Callable[[dict[str, Any]], None]] = []
         """Each gets the arguments that a job's function is about to be called with."""
 
@@ -92,6 +94,8 @@ class Jobs:
 
         It needs no caller, so check first who sent it. Only the first signal of a name counts.
         """
+        for check in self.before_signal:
+            check(payload)
         signals.send(self.store, key, name, payload)
 
     # For the job tools and the Tasks extension

@@ -38,6 +38,15 @@ def keep_for_a_checkpoint(table: Table, pk: str, sk: str, checkpoint: object) ->
             notes.in_the_checkpoint.update(upload_id for upload_id in new if is_kept[upload_id])
 
 
+def refuse_in_a_signal(payload: object) -> None:
+    """Its job may read it days later, and as another user. JSON that only quotes a file, as a webhook's can, passes."""
+    if any(uploads_in(payload)) or not current_notes().dumped.isdisjoint(_files_in(payload)):
+        raise Refusal(
+            "A signal does not keep an Upload. Save it in a collection that the job can read, and send its key.",
+            "invalid_arguments",
+        )
+
+
 def _keep(store: Store, pk: str, sk: str, checked: set[str], upload_id: str) -> bool:
     # No file is checked twice: the value that it was read from may be gone, or another team's.
     if upload_id not in checked:

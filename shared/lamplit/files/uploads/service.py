@@ -62,6 +62,12 @@ class Uploads:
 
             keep_for_a_checkpoint(self._table, pk, sk, checkpoint)
 
+    def refuse_in_a_signal(self, payload: object) -> None:
+        if self.are_used:
+            from lamplit.files.uploads.keeping import refuse_in_a_signal
+
+            refuse_in_a_signal(payload)
+
     def check_for_a_job(self, arguments: dict[str, Any]) -> None:
         """As for a tool. Left until its first use, an upload would be checked against whoever is the caller there."""
         if self.are_used:
