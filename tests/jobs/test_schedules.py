@@ -93,6 +93,16 @@ def test_the_due_times_are_the_same_wherever_the_sweeps_fall(zone, expression):
         assert len(whole) >= 2
 
 
+@pytest.mark.parametrize("day", ["2040-04-01", "2040-10-07"])
+def test_a_change_of_half_an_hour_hides_no_time_in_the_hours_after_it(day):
+    cron = Cron("*/30 2,3 * * *", "Australia/Lord_Howe")
+    midnight = int(datetime.fromisoformat(day).replace(tzinfo=cron.zone).timestamp())
+    halves = range(midnight, midnight + 6 * HOUR, 30 * MINUTE)
+
+    expected = [time for time in halves if datetime.fromtimestamp(time, cron.zone).hour in (2, 3)]
+    assert list(cron.times(midnight, halves[-1])) == expected
+
+
 @pytest.mark.parametrize(("catch_up", "days"), [(100, range(4, 11)), (2, (9, 10))])
 def test_an_outage_is_caught_up_for_a_week_at_most_and_no_more_than_asked(deploy, runs, catch_up, days):
     after(deploy("0 7 * * *", at="2040-01-01T06:00Z", catch_up=catch_up), 9 * DAY + 2 * HOUR)
@@ -128,6 +138,39 @@ def test_a_changed_schedule_has_no_backlog_and_two_versions_share_a_due_time(dep
         after(client, seconds)
 
     assert runs == ["2040-01-01T11:00+00:00", "2040-01-01T12:00+00:00"]
+
+
+@pytest.mark.parametrize("at", ["06:59", "07:00"], ids=["before its run", "after its run"])
+def test_renaming_a_schedule_and_rolling_that_back_neither_skips_nor_doubles_a_run(deploy, runs, at):
+    old = deploy("0 7 * * *", at="2040-01-01T06:58Z")
+    after(old, MINUTE if at == "06:59" else 2 * MINUTE)
+    old.advance(MINUTE)
+    new = deploy("0 7 * * *", name="renamed")
+    after(new, 0)
+    assert runs == ["2040-01-01T07:00+00:00"]
+
+    after(new, DAY)
+    after(old, MINUTE)
+    assert runs == ["2040-01-01T07:00+00:00", "2040-01-02T07:00+00:00"]
+
+
+def test_a_schedule_does_not_go_on_from_one_that_is_still_declared(deploy, app, serve, runs):
+    deploy("0 7 * * *", at="2040-01-01T06:59Z").advance(MINUTE)
+    for name in ("added", "tick"):
+        app.schedule("0 7 * * *", name=name)(lambda name=name: runs.append(name))
+    after(serve(app, instances=1), 0)
+
+    assert runs == ["tick"]
+
+
+def test_a_run_that_was_started_waits_while_a_rollback_has_removed_its_schedule(deploy, runs):
+    client = deploy("0 7 * * *", at="2040-01-01T06:59Z")
+    client.advance(MINUTE)
+    client.jobs.sweep()
+    after(deploy(None), 10 * MINUTE)
+    after(client, 10 * MINUTE)
+
+    assert runs == ["2040-01-01T07:00+00:00"]
 
 
 def test_a_removed_schedule_stops_and_is_new_again_after_a_month(deploy, runs):

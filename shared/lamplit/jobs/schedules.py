@@ -4,11 +4,11 @@ So sweeps may overlap, die or run other code. A schedule's item only says how fa
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from lamplit import clock
@@ -79,20 +79,22 @@ class Schedules:
     def start_due(self) -> int:
         """Returns how many schedules met an error. The next sweep makes up for those."""
         errors, minute = 0, int(clock.now()) // 60 * 60
+        stored = cache(lambda: {item["sk"]: item for item in self._table.query(_SCHEDULES)})
         for schedule in self._schedules:
             try:
-                self._bring_up_to(minute, schedule, self._table.get(_SCHEDULES, schedule.name))
+                self._bring_up_to(minute, schedule, stored())
             except Exception as error:
                 errors += 1
                 report("schedule not swept", {"JobsStranded": 1}, error=error, tool=schedule.job_name)
         return errors
 
-    def _bring_up_to(self, minute: int, schedule: _Schedule, progress: Item | None) -> None:
-        if progress and progress["through"] >= minute:
+    def _bring_up_to(self, minute: int, schedule: _Schedule, stored: Mapping[str, Item]) -> None:
+        own = stored.get(schedule.name)
+        if own and own["through"] >= minute:
             return
-        if progress:  # Without it the schedule is new, and has no past.
-            period = CATCH_UP_PERIOD if progress["cron"] == str(schedule.cron) else _CATCH_UP_AFTER_A_CHANGE
-            times = list(schedule.cron.times(max(progress["through"], minute - period), minute))
+        if past := [item["through"] for item in stored.values() if item is own or self._replaces(schedule, item)]:
+            period = CATCH_UP_PERIOD if own and own["cron"] == str(schedule.cron) else _CATCH_UP_AFTER_A_CHANGE
+            times = schedule.cron.times(max(*past, minute - period), minute)
             if (skipped := len(times) - schedule.catch_up) > 0:
                 report("schedule skipped runs", tool=schedule.job_name, count=skipped)
             for due in times[-schedule.catch_up :]:
@@ -100,6 +102,10 @@ class Schedules:
         item = {"pk": _SCHEDULES, "sk": schedule.name, "cron": str(schedule.cron), "through": minute}
         with suppress(ConditionFailed):
             self._table.write(Put(item | {"expires_at": minute + _FORGOTTEN_AFTER}, _MOVES_FORWARD, item))
+
+    def _replaces(self, schedule: _Schedule, item: Item) -> bool:
+        """One with the same times that is no longer declared is taken for this one under another name."""
+        return item["cron"] == str(schedule.cron) and all(each.name != item["sk"] for each in self._schedules)
 
 
 def _check_parameters(fn: Callable[..., Any], name: str) -> None:

@@ -73,7 +73,7 @@ def succeed(job: Record, result: Payload, file: StoredFile | None) -> Record:
 
 def unknown_type(job: Record) -> Record:
     reason = f"The server no longer offers {job.tool}."
-    if job.is_kits and job.tool.startswith("events."):  # Nobody would learn of the loss, and a rollback may be undone.
+    if job.is_kits:  # Nobody would learn of the loss, and a rollback may be undone.
         return _wait(job, min(max(clock.now() - job.created_at, DEPLOY_PAUSE), DEPLOY_PERIOD), reason)
     return _wait(job, DEPLOY_PAUSE, reason) if _may_be_ahead_of_its_worker(job) else fail(job, reason)
 
