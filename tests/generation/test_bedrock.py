@@ -180,23 +180,14 @@ def test_an_image_whose_secure_connection_broke_is_not_paid_for_again(client, be
     assert "may have been charged" in error
 
 
-def test_a_paid_video_waits_for_its_region_and_says_so_if_that_stays_away(generating, bedrock, local_stack):
-    def deploy(region):
-        bucket = local_stack.environment["LAMPLIT_BUCKET"]
-        return generating(**bedrock.environment | {"BEDROCK_REGION": region}, BEDROCK_VIDEO_BUCKET=bucket)
+def test_a_paid_video_is_fetched_from_the_region_and_bucket_where_it_was_ordered(client, generating, bedrock):
+    bedrock.statuses = ["InProgress", "Completed"]
+    job = client.call("generate_video", prompt="A lamp flickers").data
+    client.jobs.run()
+    moved = generating(**bedrock.environment | {"BEDROCK_REGION": "eu-west-1"}, BEDROCK_VIDEO_BUCKET="elsewhere")
+    moved.jobs.finish()
 
-    def after(*regions):
-        bedrock.statuses = ["InProgress", "Completed"]
-        job = deploy("us-west-2").call("generate_video", prompt="A lamp flickers").data
-        for client in map(deploy, regions):
-            client.advance(11)
-            client.jobs.receive()[0].run()
-        client.jobs.finish()
-        return status(client, job)
-
-    assert after("us-west-2", "eu-west-1", "us-west-2")["status"] == "succeeded"
-    assert "ordered in us-west-2" in after("us-west-2", "eu-west-1")["error"]
-    assert len(bedrock.orders) == 2
+    assert (moved.download(status(moved, job)["url"]), len(bedrock.orders)) == (MP4, 1)
 
 
 @pytest.mark.parametrize("operation", ["GetAsyncInvoke", "ListObjectsV2"])

@@ -56,24 +56,23 @@ class Bedrock:
 
     def start(self, request: Request) -> str:
         # The emulator would answer with made-up replies.
-        if self._runtime().meta.endpoint_url == os.environ.get("AWS_ENDPOINT_URL"):
+        if _runtime(self._region).meta.endpoint_url == os.environ.get("AWS_ENDPOINT_URL"):
             raise ToolError(f"{self.name} works only on a deployed stack. This server's AWS calls go to an emulator.")
-        with self._explaining_errors():
+        with self._explaining_errors(self._region):
             return self._start_video(request) if request.task == "generate_video" else self._draw(request)
 
     def collect(self, ticket: str, output: BinaryIO) -> bool:
         if not ticket.startswith("arn:"):
             output.write(base64.b64decode(ticket))
             return True
-        if (region := ticket.split(":")[3]) != self._region:  # The worker's role covers one region and one bucket.
-            raise NoAccess(f"The video was ordered in {region}, and a deploy has moved this server to {self._region}.")
-        with self._explaining_errors():
-            invocation = self._runtime().get_async_invoke(invocationArn=ticket)
+        region = ticket.split(":")[3]  # A deploy may have moved this server to another, and to another bucket.
+        with self._explaining_errors(region):
+            invocation = _runtime(region).get_async_invoke(invocationArn=ticket)
         if invocation["status"] == "Failed":
             raise with_reason(f"{self.name} could not make the video", invocation.get("failureMessage"))
         if invocation["status"] != "Completed":
             return False
-        self._copy_video(invocation["outputDataConfig"]["s3OutputDataConfig"]["s3Uri"], output)
+        self._copy_video(region, invocation["outputDataConfig"]["s3OutputDataConfig"]["s3Uri"], output)
         return True
 
     def cancel(self, ticket: str) -> None:
@@ -90,7 +89,7 @@ class Bedrock:
         elif request.aspect_ratio:
             body["aspect_ratio"] = request.aspect_ratio
         try:
-            response = self._runtime().invoke_model(
+            response = _runtime(self._region).invoke_model(
                 modelId=request.model, body=json.dumps(body), contentType="application/json", accept="application/json"
             )
             reply = json.load(response["body"])
@@ -106,16 +105,18 @@ class Bedrock:
 
     def _start_video(self, request: Request) -> str:
         shape = request.aspect_ratio or "16:9"
-        started = self._runtime().start_async_invoke(
+        # The table's name lets the role cover this stack's videos, and no others, in a bucket that it has left.
+        folder = f"s3://{self._video_bucket}/bedrock/{os.environ['LAMPLIT_TABLE']}/{request.key}"
+        started = _runtime(self._region).start_async_invoke(
             clientRequestToken=request.key,
             modelId=request.model,
             modelInput={"prompt": request.prompt, "aspect_ratio": shape, "duration": "5s", "resolution": "720p"},
-            outputDataConfig={"s3OutputDataConfig": {"s3Uri": f"s3://{self._video_bucket}/bedrock/{request.key}"}},
+            outputDataConfig={"s3OutputDataConfig": {"s3Uri": folder}},
         )
         return str(started["invocationArn"])
 
-    def _copy_video(self, folder: str, output: BinaryIO) -> None:
-        s3 = aws.client("s3", region_name=self._region)
+    def _copy_video(self, region: str, folder: str, output: BinaryIO) -> None:
+        s3 = aws.client("s3", region_name=region)
         bucket, _, prefix = folder.removeprefix("s3://").partition("/")
         # The documentation promises an MP4 file under this prefix, but not its name.
         stored = s3.list_objects_v2(Bucket=bucket, Prefix=prefix).get("Contents", ())
@@ -125,16 +126,11 @@ class Bedrock:
         with closing(s3.get_object(Bucket=bucket, Key=key)["Body"]) as body:
             files.copy(body.iter_chunks(1 << 20), output)
 
-    def _runtime(self) -> Any:
-        # botocore's own retries would repeat an order that timed out.
-        once = {"mode": "standard", "total_max_attempts": 1}
-        return aws.client("bedrock-runtime", region_name=self._region, read_timeout=120, retries=once)
-
     @contextmanager
-    def _explaining_errors(self) -> Iterator[None]:
+    def _explaining_errors(self, region: str) -> Iterator[None]:
         try:
             yield
-        except self._runtime().exceptions.ClientError as error:
+        except _runtime(region).exceptions.ClientError as error:
             code, message = error.response["Error"].get("Code"), error.response["Error"].get("Message")
             if code == "ServiceQuotaExceededException":  # Also how it says that too many videos are under way.
                 raise Retry(f"{self.name} is at this account's quota.", after=60) from error
@@ -145,6 +141,12 @@ class Bedrock:
             # These messages name the account and its roles, so they go to the log alone.
             report("Bedrock refused a call", error=error)
             raise NoAccess(
-                f"This server cannot use that model in {self._region} ({code}). Whoever runs it should check that "
+                f"This server cannot use that model in {region} ({code}). Whoever runs it should check that "
                 "the model is active, offered in that region and enabled for the account."
             ) from error
+
+
+def _runtime(region: str) -> Any:
+    # botocore's own retries would repeat an order that timed out.
+    once = {"mode": "standard", "total_max_attempts": 1}
+    return aws.client("bedrock-runtime", region_name=region, read_timeout=120, retries=once)
