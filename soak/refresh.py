@@ -134,8 +134,8 @@ def _table_that_fails(case: _Case) -> None:
 
 def _lost_reply(case: _Case) -> None:
     case.provider.before_the_next_reply.append(lambda: Response(status_code=504))
-    result = case.troubled.call("whoami")
-    case.trial.check(code_of(result) == "unavailable", f"A lost reply gave: {result.text}")
+    result = case.troubled.call("whoami")  # It asks once more, which this provider takes for theft.
+    case.trial.check(code_of(result) == "not_connected", f"A lost reply gave: {result.text}")
     case.is_asked_again()
     case.is_served()
 

@@ -1,6 +1,8 @@
+import json
 import re
 
-from starlette.responses import PlainTextResponse
+import jwt
+from starlette.responses import JSONResponse, PlainTextResponse
 from starlette.routing import Route
 
 from lamplit.testing import MockProvider
@@ -14,6 +16,8 @@ class Crm(MockProvider):
         super().__init__([Route("/me", lambda it: PlainTextResponse(self.account(it)), methods=["GET", "POST"])])
         self.before = self.after = None
         self.forms = []
+        self.claims = None
+        """Those of the ID token that it gives, if any."""
 
     def expire_access_tokens(self):
         self._access.clear()
@@ -24,6 +28,9 @@ class Crm(MockProvider):
         if reply := before and before():
             return reply
         reply = super().answer(form)
+        if self.claims:
+            id_token = jwt.encode(self.claims | {"jti": str(len(self.forms))}, "k" * 32)
+            reply = JSONResponse(json.loads(reply.body) | {"id_token": id_token}, reply.status_code)
         return (after and after()) or reply
 
 

@@ -175,6 +175,23 @@ def test_a_shared_client_does_not_send_one_users_session_cookie_for_another(serv
         assert ada.call("as_nobody").text == "Unauthorized"
 
 
+def test_nor_does_a_redirect_on_a_transport_of_the_apps_own(serve):
+    def service(request):
+        if request.url.path == "/moved":
+            return httpx2.Response(302, headers={"location": "/me"})
+        account = request.headers.get("cookie", request.headers["authorization"])[-3:]
+        return httpx2.Response(200, text=account, headers={"set-cookie": f"session={account}"})
+
+    app, crm = declare("https://crm.example")
+    api = httpx2.Client(auth=crm.auth, transport=httpx2.MockTransport(service), follow_redirects=True)
+    app.add_tool(lambda: api.get("https://crm.example/moved").text, name="whoami")
+    ada = serve(app, instances=1)
+    bob = ada.as_user("bob")
+    ada.connect("crm", token="of-ada"), bob.connect("crm", token="of-bob")
+
+    assert [each.call("whoami").text for each in (ada, bob)] == ["ada", "bob"]
+
+
 @pytest.mark.parametrize(
     "carrying",
     [

@@ -163,6 +163,24 @@ def test_a_provider_that_does_not_rotate_gets_the_same_refresh_token(alice, crm)
     assert alice.call("whoami").text == "alice"
 
 
+@pytest.mark.parametrize("loss", [httpx2.ReadError("reset"), httpx2.Response(504)], ids=["connection", "gateway"])
+def test_a_renewal_whose_reply_was_lost_is_repeated_at_once_and_only_once(alice, monkeypatch, loss):
+    """A provider that rotates takes the old token again for a few seconds at best, so the next call is too late."""
+
+    def send(_, request):
+        sent.append(request.content)
+        if isinstance(reply := replies.pop(0), Exception):
+            raise reply
+        return reply
+
+    sent, replies = [], [loss, loss, loss, httpx2.Response(200, json={"access_token": "new"})]
+    monkeypatch.setattr(httpx2.HTTPTransport, "handle_request", send)
+    alice.advance(HOUR)
+
+    assert (code_of(alice.call("token")), len(sent)) == ("unavailable", 2)
+    assert (alice.call("token").text, len(set(sent))) == ("new", 1)
+
+
 def test_a_call_that_is_about_to_be_cut_off_starts_no_renewal(alice, serve, crm):
     alice.advance(HOUR)
 
@@ -219,6 +237,37 @@ def test_a_job_keeps_to_the_account_that_it_began_with(alice, serve, crm, switch
     job = client.call("get_job", id=job["id"]).structured_content
     assert (job["status"], deleted) == (status, deleted_in)
     assert not switches or "may be another account" in job["error"]
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "goes_on"),
+    [
+        ({"sub": "1", "iat": 1, "at_hash": "a"}, {"iat": 2, "at_hash": "b", "sub": "1"}, True),
+        ({"sub": "1"}, {"sub": "2"}, False),
+        ({"sub": "1", "realmid": "acme"}, {"sub": "1", "realmid": "globex"}, False),
+        ({"iss": "live"}, {"iss": "live"}, False),
+    ],
+)
+def test_it_goes_on_after_a_new_grant_whose_id_token_names_the_same_account(serve, crm, first, then, goes_on):
+    client, crm.claims = serve(make_app(crm.url), instances=1), first
+    client.connect("crm")
+    job, crm.claims = client.call("checked_sync").data, then
+    client.call("disconnect_crm")
+    client.connect("crm")
+    crm.claims = None  # A renewal need not bring an ID token.
+    client.advance(HOUR)
+    client.jobs.finish()
+
+    job = client.call("get_job", id=job["id"]).structured_content
+    assert job["result"] == "alice" if goes_on else "may be another account" in job["error"]
+
+
+def test_an_id_token_that_cannot_be_read_keeps_nobody_from_connecting(serve, crm):
+    client = serve(make_app(crm.url), instances=1)
+    crm.before = lambda: JSONResponse({"access_token": "a", "id_token": "en.cr.yp.te.d"})
+    client.connect("crm")
+
+    assert client.call("token").text == "a"
 
 
 @pytest.mark.parametrize("start", ["from_a_tool", "from_a_job", "checked_purge"])

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from lamplit import aws, clock
-from lamplit.connections.errors import GrantRefused, NotConnected, OtherUserNotConnected, Unavailable
+from lamplit.connections.errors import GrantRefused, NotConnected, OtherUserNotConnected, ReplyLost, Unavailable
 from lamplit.connections.grant import Grant
 from lamplit.connections.provider import Provider
 from lamplit.connections.records import Place
@@ -40,7 +40,7 @@ class Access:
 
     def working_grant(self, rejected: str | None, *, will_be_sent: bool = True) -> Grant:
         """A token that was refused, and cannot be renewed, is given again only to whoever will put it to the test."""
-        attempt, give_up_at = 0, time.monotonic() + _WAIT_SECONDS
+        attempt, give_up_at, has_lost_a_reply = 0, time.monotonic() + _WAIT_SECONDS, False
         while (grant := self.grant()) and (grant.is_alive or grant.may_come_back):
             tokens = grant.tokens
             if grant.has_lapsed and not (tokens.refresh or will_be_sent):
@@ -53,10 +53,14 @@ class Access:
                     raise Unavailable(self._provider)
                 if not grant.is_leased and (renewed := self._renew(grant)):
                     return renewed
-            except Unavailable:
-                if not works:
+            except Unavailable as error:
+                # Nobody has the new token then. A provider that takes the old one again may do so only for seconds.
+                if isinstance(error, ReplyLost) and not has_lost_a_reply:
+                    has_lost_a_reply = True
+                elif works:
+                    return grant
+                else:
                     raise
-                return grant
             back_off(attempt := attempt + 1)
         raise (OtherUserNotConnected if acts_for_another_user() else NotConnected)(self._provider)
 
@@ -75,7 +79,6 @@ class Access:
             self._settle(held, lambda it: it.lapsed(held))
             return None
         except Exception:
-            # If the reply was lost, nobody has the new token. Some providers take the old one again, but only briefly.
             self._settle(held, lambda it: it.released(held))
             raise
         saved = self._settle(held, lambda it: it.renewed(held, tokens))

@@ -82,8 +82,8 @@ class Connection:
 
     def _keep_to(self, grant: Grant) -> None:
         """A job may act for any number of other users, and its record has no room for all their grants."""
-        work = current_work.get()
-        if work and not acts_for_another_user() and not work.whole.keeps_to(self.provider.name, grant.id):
+        work, account = current_work.get(), grant.account or grant.id
+        if work and not acts_for_another_user() and not work.whole.keeps_to(self.provider.name, account):
             raise Reconnected(self.provider)
 
     def _access(self) -> Access:

@@ -30,7 +30,7 @@ class OtherUserNotConnected(Refusal):
 
 
 class Reconnected(Refusal):
-    """OAuth does not say whose account a grant is for."""
+    """The provider named another account, or none."""
 
     def __init__(self, provider: Provider) -> None:
         super().__init__(
@@ -56,6 +56,10 @@ class Unavailable(Refusal, Retry):
 
     def __init__(self, provider: Provider) -> None:
         super().__init__(f"The sign-in service of {provider.title} is not answering. Try again shortly.", "unavailable")
+
+
+class ReplyLost(Unavailable):
+    """The provider may have acted on the request."""
 
 
 class GrantRefused(Exception):

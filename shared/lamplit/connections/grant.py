@@ -26,6 +26,8 @@ class Grant(Record, frozen=True):
     provider: Provider
     tokens: Tokens
     id: str = Field(default_factory=lambda: secrets.token_hex(8))
+    account: str | None = None
+    """The same for each grant of one account. None if the provider did not say whose it is."""
     connected_at: float = Field(default_factory=clock.now)
     has_lapsed: bool = False
     lapsed_at: float = 0

@@ -1,16 +1,20 @@
 """The requests of OAuth, made by Authlib. It is slow to import, and a call with a good token needs none of them."""
 
 import hashlib
+import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import httpx2
+import jwt
 from authlib.integrations.httpx_client import OAuth2Client, OAuthError
 
 from lamplit import clock
 from lamplit.aws.secrets import Secrets, command_to_set
-from lamplit.connections.errors import GrantRefused, Unavailable
+from lamplit.connections.errors import GrantRefused, ReplyLost, Unavailable
+from lamplit.connections.grant import Grant
 from lamplit.connections.provider import Provider
 from lamplit.connections.tokens import Tokens
 from lamplit.core.errors import ConfigurationError
@@ -26,10 +30,16 @@ _ABOUT_THE_CLIENT = (
     *("invalid_client", "unauthorized_client", "unsupported_grant_type"),
     *("incorrect_client_credentials", "invalid_client_id", "bad_client_secret"),
 )
+_FROM_A_GATEWAY = (502, 504)
+# Any other claim may say which of the person's organisations the grant is for, since each provider has its own.
+_CLAIMS_OF_ONE_SIGN_IN = (
+    *("iat", "nbf", "exp", "jti", "nonce", "auth_time", "acr", "amr", "sid", "at_hash", "c_hash", "s_hash"),
+    *("session_state", "origin_jti", "event_id", "aio", "rh", "uti"),  # Keycloak's, Cognito's and Microsoft's.
+)
 
 
 class OAuth:
-    """No request is repeated or follows a redirect."""
+    """No request is repeated here, and none follows a redirect."""
 
     def __init__(self, provider: Provider, secrets: Secrets, *, is_declared: bool = False) -> None:
         """Unless the app declares `provider` now, the secrets may since have become those of another service."""
@@ -42,10 +52,11 @@ class OAuth:
             request = {"redirect_uri": redirect_uri, "scope": " ".join(self._provider.scopes) or None}
             return client.create_authorization_url(self._provider.authorize_url, state, verifier, **request)[0]
 
-    def exchange(self, code: str, redirect_uri: str, verifier: str) -> Tokens:
+    def exchange(self, code: str, redirect_uri: str, verifier: str) -> Grant:
         with self._client() as client:
             request: dict[str, Any] = {"code": code, "redirect_uri": redirect_uri, "code_verifier": verifier}
-            return self._tokens(client, partial(client.fetch_token, grant_type="authorization_code", **request))
+            tokens = self._tokens(client, partial(client.fetch_token, grant_type="authorization_code", **request))
+            return Grant(provider=self._provider, tokens=tokens, account=_account_in(client.token or {}))
 
     def refresh(self, refresh_token: str, before_sending: Callable[[], None]) -> Tokens:
         """`before_sending` is called once connected, and may raise to keep the token from leaving."""
@@ -91,7 +102,8 @@ class OAuth:
             # Its message is the provider's own text, which may quote a token.
             code = str(error.error) if isinstance(error, OAuthError) else None
             status = statuses[-1] if statuses else None
-            failure = self._meaning_of(status, code)
+            is_lost = isinstance(error, httpx2.TransportError) or status in _FROM_A_GATEWAY
+            failure = ReplyLost(self._provider) if is_lost else self._meaning_of(status, code)
             reason = type(failure if status else error).__name__
             report("no tokens from a provider", connection=self._provider.name, status=status, reason=reason)
         raise failure
@@ -107,3 +119,13 @@ class OAuth:
                 f"client_auth of the connection {name}, and `{command_to_set(f'{name}.client_secret')}`."
             )
         return GrantRefused() if code or status == 400 else Unavailable(self._provider)
+
+
+def _account_in(reply: Mapping[str, Any]) -> str | None:
+    """For an ID token that came straight from the token endpoint, OpenID Connect lets TLS stand for the signature."""
+    with suppress(jwt.InvalidTokenError):
+        claims = jwt.decode(reply.get("id_token", ""), options={"verify_signature": False})
+        if claims.get("sub"):
+            lasting = {name: value for name, value in claims.items() if name not in _CLAIMS_OF_ONE_SIGN_IN}
+            return hashlib.sha256(json.dumps(lasting, sort_keys=True).encode()).hexdigest()[:32]
+    return None

@@ -13,7 +13,6 @@ from starlette.routing import Route
 
 from lamplit.connections.connection import Connection
 from lamplit.connections.errors import GrantRefused
-from lamplit.connections.grant import Grant
 from lamplit.connections.link import MAX_TRIES, Link, is_same
 from lamplit.connections.provider import Provider
 from lamplit.connections.records import Place
@@ -104,13 +103,13 @@ class Pages:
             if work := current_work.get():
                 work.hidden_from_logs += [code, link.verifier]
             try:
-                tokens = self._connection.oauth().exchange(code, self._url(request, _CALLBACK), link.verifier)
+                grant = self._connection.oauth().exchange(code, self._url(request, _CALLBACK), link.verifier)
             except GrantRefused:
                 problem = f"{title} did not accept the sign-in. It may have taken too long."
             except Exception as error:
                 problem = str(for_the_caller(error))
             else:
-                place.change(link, lambda it: it.authorized(Grant(provider=self._provider, tokens=tokens)))
+                place.change(link, lambda it: it.authorized(grant))
                 return
         place.change(link, lambda it: it.failed(problem))
 
