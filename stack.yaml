@@ -38,7 +38,7 @@ WorkerFunction:
       - !Ref AWS::NoValue
     - !If
       - UsesBedrockVideo
-      - Action: [bedrock:GetAsyncInvoke, bedrock:InvokeModel] # InvokeModel also covers StartAsyncInvoke.
+      - Action: bedrock:InvokeModel # It also covers StartAsyncInvoke.
         Resource: !Sub arn:${AWS::Partition}:bedrock:${BedrockRegion}:${AWS::AccountId}:async-invoke/*
       - !Ref AWS::NoValue
     - !If
@@ -52,6 +52,27 @@ WorkerFunction:
         Resource: !Sub ["arn:${AWS::Partition}:s3:::${Videos}", { Videos: *video-bucket }]
         Condition:
           StringLike: { s3:prefix: bedrock/* }
+      - !Ref AWS::NoValue
+    # A video stays where it was ordered when a deploy changes the region or the bucket. The table's name marks it as ours.
+    - !If
+      - UsesBedrockVideo
+      - Action: bedrock:GetAsyncInvoke
+        Resource: !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:async-invoke/*
+      - !Ref AWS::NoValue
+    - !If
+      - UsesBedrockVideo
+      - Action: [s3:GetObject, s3:PutObject]
+        Resource: !Sub arn:${AWS::Partition}:s3:::*/bedrock/${Table}/*
+        Condition:
+          StringEquals: { s3:ResourceAccount: !Ref AWS::AccountId }
+      - !Ref AWS::NoValue
+    - !If
+      - UsesBedrockVideo
+      - Action: s3:ListBucket
+        Resource: !Sub arn:${AWS::Partition}:s3:::*
+        Condition:
+          StringEquals: { s3:ResourceAccount: !Ref AWS::AccountId }
+          StringLike: { s3:prefix: !Sub "bedrock/${Table}/*" }
       - !Ref AWS::NoValue
     - !If
       - UsesReplicate

@@ -130,6 +130,15 @@ def test_only_tracing_is_granted_on_every_resource(default):
     assert "*" not in json.dumps([statement["Action"] for statement in statements])
 
 
+def test_in_a_bucket_that_the_stack_has_left_the_worker_reaches_its_own_videos_and_nothing_else(expanded):
+    policies = resources(expanded[1])["WorkerRole"]["Properties"]["Policies"]
+    statements = [json.dumps(it) for policy in policies for it in policy["PolicyDocument"]["Statement"]]
+
+    anywhere = [it for it in statements if ":s3:::*" in it]
+    assert [("bedrock/${Table}/*" in it, "s3:ResourceAccount" in it) for it in anywhere] == [(True, True)] * 2
+    assert any("bedrock:GetAsyncInvoke" in it and ":bedrock:*:" in it for it in statements)
+
+
 def test_no_function_is_pointed_away_from_aws(default):
     for function in ("ApiFunction", "WorkerFunction"):
         variables = default[function]["Properties"]["Environment"]["Variables"]

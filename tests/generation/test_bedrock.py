@@ -180,7 +180,7 @@ def test_an_image_whose_secure_connection_broke_is_not_paid_for_again(client, be
     assert "may have been charged" in error
 
 
-def test_a_paid_video_is_fetched_from_the_region_and_bucket_where_it_was_ordered(client, generating, bedrock):
+def test_a_paid_video_is_fetched_from_where_it_was_ordered(client, generating, bedrock, local_stack):
     bedrock.statuses = ["InProgress", "Completed"]
     job = client.call("generate_video", prompt="A lamp flickers").data
     client.jobs.run()
@@ -188,6 +188,8 @@ def test_a_paid_video_is_fetched_from_the_region_and_bucket_where_it_was_ordered
     moved.jobs.finish()
 
     assert (moved.download(status(moved, job)["url"]), len(bedrock.orders)) == (MP4, 1)
+    folder = bedrock.orders[0].json["outputDataConfig"]["s3OutputDataConfig"]["s3Uri"]
+    assert f"/bedrock/{local_stack.environment['LAMPLIT_TABLE']}/" in folder  # All that the role still covers there.
 
 
 @pytest.mark.parametrize("operation", ["GetAsyncInvoke", "ListObjectsV2"])
