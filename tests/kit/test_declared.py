@@ -7,9 +7,10 @@ from typing import TypedDict
 
 import pytest
 from mcp.server.mcpserver import Image
+from mcp_types import CallToolResult, TextContent
 from pydantic import BaseModel, Field, SerializeAsAny, field_serializer
 
-from lamplit import App, Page
+from lamplit import App, File, Page
 
 
 class Public(BaseModel):
@@ -46,6 +47,10 @@ class Staff(Team):
     lead: Account
 
 
+class Roster(BaseModel):
+    members: list[Public] = []
+
+
 class Named(TypedDict):
     name: str
 
@@ -58,6 +63,11 @@ class Row:
 @dataclass
 class WholeRow(Row):
     password_hash: str = "private"
+
+
+@dataclass
+class Desk:
+    owner: Public
 
 
 ANA, WHOLE = {"name": "ana"}, Account().model_dump()
@@ -94,6 +104,8 @@ def replies(serve, tmp_path):
         (Row, WholeRow(), ANA),
         (Public, Hidden(), {}),
         (Public, Masked(), {"name": "a…"}),
+        (Roster, Roster().model_copy(update={"members": [WHOLE]}), {"members": [ANA]}),
+        (list[Desk], [Desk(WHOLE)], [{"owner": ANA}]),
     ],
 )
 def test_only_the_declared_fields_are_sent(replies, annotation, value, sent):
@@ -139,3 +151,57 @@ def test_a_result_that_cannot_be_cut_down_to_its_type_is_an_error(replies, annot
     assert tool.is_error
     assert view.is_error
     assert "private" not in tool.text + view.text
+
+
+def test_a_plain_class_is_not_sent_as_its_repr(replies):
+    class Plain:
+        name: str = "ana"
+
+        def __repr__(self):
+            return "private"
+
+    assert json.loads(replies(Plain, Plain())[0].text) == ANA
+
+
+@pytest.mark.parametrize("uri", ["people://ana", "people://{name}"])
+def test_a_resource_keeps_to_its_type_too(serve, uri):
+    def one() -> Public:
+        return Account()
+
+    async def any_one(name: str) -> Public:
+        return Account(name=name)
+
+    app = App("x")
+    app.resource(uri)(any_one if "{" in uri else one)
+    [content] = serve(app).request("resources/read", {"uri": "people://ana"})["contents"]
+    assert json.loads(content["text"]) == ANA
+
+
+def test_so_does_a_job(serve):
+    app = App("x")
+
+    @app.job()
+    def find() -> list[Public | Roster] | File:
+        return [Account(), Masked(), Roster.model_construct(members=[WHOLE])]
+
+    client = serve(app)
+    job = client.call("find").data
+    client.jobs.finish()
+    assert client.call("get_job", id=job["id"]).data["result"] == [ANA, {"name": "a…"}, {"members": [ANA]}]
+
+
+def test_so_does_a_view_with_no_output_schema(serve, tmp_path):
+    (page := tmp_path / "page.html").write_text("<p>")
+    app = App("x")
+
+    @app.view(Page(page), structured_output=False)
+    def show() -> Public:
+        return Account()
+
+    assert serve(app).call("show").data.keys() == {"name", "viewUUID"}
+
+
+def test_the_protocols_own_models_are_not_taken_for_data(replies):
+    text = TextContent(text="plain")
+    assert replies(CallToolResult, CallToolResult(content=[text]))[0].text == "plain"
+    assert replies(list[TextContent], [text])[0].text == "plain"

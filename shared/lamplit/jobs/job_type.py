@@ -18,6 +18,7 @@ from lamplit.jobs.record import Record
 from lamplit.server.access import Access
 from lamplit.server.injection import USER, inject
 from lamplit.server.quotas import RateLimit
+from lamplit.server.return_type import ReturnType
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,10 @@ class JobType:
     @cached_property
     def arguments(self) -> Arguments:
         return Arguments(self.name, self.body(None), self.parse)
+
+    @cached_property
+    def returns(self) -> ReturnType:
+        return ReturnType(self.fn)
 
     def body(self, job: Job | None) -> Callable[..., Any]:
         return inject(self.fn, {**USER, Job: lambda: job})

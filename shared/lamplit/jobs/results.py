@@ -13,19 +13,20 @@ from lamplit.core.errors import ConfigurationError
 from lamplit.files import File, StoredFile
 from lamplit.jobs import payloads
 from lamplit.jobs.record import Payload, Record, showable_id
+from lamplit.server.return_type import ReturnType
 
 # Lambda's limit is 6 MB.
 MAX_REPLY_BYTES = 5_500_000
 WHAT_TO_RETURN = "a job returns one File, a pydantic model or a JSON value, and raises ToolError to refuse."
 
 
-def worked_out(result: Any) -> File | bytes:
+def worked_out(result: Any, declared: ReturnType) -> File | bytes:
     """A file, or JSON. This can run the app's own code, such as a generator or a computed field."""
     if isinstance(result, Image | Audio):
         return _as_file(result)
     if isinstance(result, File):
         return result
-    text = _as_json(result)
+    text = declared.json_of(result, _as_json)
     return text if _fits_a_reply(text) else File(text, "result.json")
 
 

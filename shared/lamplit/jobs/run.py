@@ -90,8 +90,8 @@ class Run:
             prepare(arguments)
         result = await result_of(partial(self._type.body(job), **arguments))
         if self._record.is_kits or self._lease.pause or self._lease.stop.is_set():  # Nobody will get it.
-            return results.worked_out(None)
-        return await anyio.to_thread.run_sync(results.worked_out, result)
+            return results.worked_out(None, self._type.returns)
+        return await anyio.to_thread.run_sync(results.worked_out, result, self._type.returns)
 
     def _prepare_checkpoint(self, checkpoint: object) -> None:
         for prepare in self._before_save:

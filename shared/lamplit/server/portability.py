@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mcp.server.mcpserver.tools import Tool
 
 from lamplit.server.blank_arguments import keep_the_choice_null
-from lamplit.server.declared import send_only_the_declared_fields
+from lamplit.server.declared import keep_a_tool_to_its_type
 from lamplit.server.results import ToolAsSent
 from lamplit.server.schemas import Schema, portable, references, subschemas
 
@@ -24,7 +24,7 @@ class Obstacle(NamedTuple):
 def make_portable(tool: Tool) -> None:
     tool.parameters = portable(tool.parameters)
     keep_the_choice_null(tool.fn_metadata, tool.parameters)
-    send_only_the_declared_fields(tool)
+    keep_a_tool_to_its_type(tool)
     for obstacle in obstacles(tool.name, tool.parameters):
         # Not to standard output, which may be carrying the protocol or generated code.
         logging.getLogger("lamplit").warning("%s %s", *obstacle)

@@ -9,18 +9,19 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import pairwise
 from types import NoneType
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from mcp.server.mcpserver.tools import Tool
 from mcp.server.mcpserver.utilities.func_metadata import UntitledJsonSchema
 from mcp_types import CallToolResult, ContentBlock, Result, TextContent
 from pydantic import BaseModel
 from pydantic.json_schema import JsonSchemaMode
-from pydantic_core import core_schema, from_json, to_json
+from pydantic_core import PydanticSerializationError, core_schema, from_json, to_json
 
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import dotted
 from lamplit.server.quick_check import quick_check
+from lamplit.server.return_type import strict_json
 from lamplit.server.schemas import DEFINITIONS, Schema, subschemas
 from lamplit.server.sdk import output_adapter
 from lamplit.storage.round_trip import parts_of
@@ -52,7 +53,10 @@ class ToolAsSent(Tool):
         model, validate = self._ordinary_model
         if type(value) is not model or validate(value) is not value:
             return None
-        json = to_json(value)
+        try:
+            json = strict_json(cast(BaseModel, value))
+        except PydanticSerializationError:
+            json = b""
         # A model can ask for NaN and Infinity, which are not JSON.
         if json.startswith(b"{") and b"NaN" not in json and b"Infinity" not in json:
             return json

@@ -9,6 +9,7 @@ from mcp.server.lowlevel.server import LifespanResultT
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError, UnexpectedResourceError
 from mcp.server.mcpserver.prompts import Prompt
+from mcp.server.mcpserver.resources import Resource as DeclaredResource
 from mcp.server.request_state import RequestStateSecurity
 from mcp.shared.exceptions import MCPError
 from mcp_types import (
@@ -29,6 +30,7 @@ from starlette.applications import Starlette
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.work import current_work
 from lamplit.server.access import Access, Guards, Kind, admitted
+from lamplit.server.declared import keep_a_resource_to_its_type
 from lamplit.server.errors import error_result, for_the_caller, prompt_error, protocol_error, resource_error
 from lamplit.server.injection import USER, inject, refuse_uninjected
 from lamplit.server.middleware import admit_anyone, explain_errors, only_while_traced
@@ -54,6 +56,8 @@ class Server(SdkServer[LifespanResultT]):
         self.table = table
         for tool in options.get("tools") or ():
             refuse_uninjected(tool.fn, "@app.tool()")
+        for resource in options.get("resources") or ():
+            keep_a_resource_to_its_type(resource)
         defaults: dict[str, Any] = {
             "log_level": None,  # The root logger is Lambda's, or the app's own.
             "subscriptions": False,  # A listening client would hold an invocation until its time-out.
@@ -113,7 +117,18 @@ class Server(SdkServer[LifespanResultT]):
         refuse_foreign_options(options)
         declare, access = super().resource(uri, **options), Access(scopes, admitted(groups))
         self._guards.require("resource", uri, access)
-        return declaring(lambda fn: declare(inject(fn, USER, first=access.check if access else None)))
+
+        def guarded(fn: Callable[..., Any]) -> None:
+            declare(inject(fn, USER, first=access.check if access else None))
+            for template in self.resource_manager.list_templates():
+                if template.uri_template == uri:
+                    keep_a_resource_to_its_type(template)
+
+        return declaring(guarded)
+
+    def add_resource(self, resource: DeclaredResource) -> None:
+        keep_a_resource_to_its_type(resource)
+        super().add_resource(resource)
 
     def prompt(
         self,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
+from functools import cached_property
 from typing import Any
 from uuid import uuid4
 
@@ -9,11 +10,12 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.tools import Tool
 from mcp_types import CallToolResult, ContentBlock, InputRequiredResult, TextContent
 from pydantic import BaseModel
-from pydantic_core import to_json, to_jsonable_python
+from pydantic_core import from_json, to_json
 
 from lamplit.core.blanks import is_blank
 from lamplit.core.errors import ConfigurationError
 from lamplit.server.results import require_whole
+from lamplit.server.return_type import ReturnType
 from lamplit.views.state import checked_view_id
 
 VIEW_ID = "viewUUID"
@@ -47,6 +49,10 @@ class ViewTool:
             outputs["properties"][SUMMARY] = {"type": "string"}
         outputs["required"] = list(dict.fromkeys([*outputs.get("required", ()), VIEW_ID]))
 
+    @cached_property
+    def _returns(self) -> ReturnType:
+        return ReturnType(self.tool.fn)
+
     @property
     def _can_be_called_again(self) -> bool:
         return bool(self.tool.annotations and self.tool.annotations.read_only_hint)
@@ -59,7 +65,7 @@ class ViewTool:
             return result
         summary = self.summary(value) if self.summary else None
         content: list[ContentBlock] = [] if summary is None else [TextContent(text=summary)]
-        data = result.structured_content or _as_object(value)
+        data = result.structured_content or _as_object(value, self._returns)
         require_whole(self.tool, value, result, json := to_json(data))
         needs_json = arguments.get(WITH_JSON) or not self._can_be_called_again
         if needs_json or not content:
@@ -89,9 +95,9 @@ def _is_a_record(value: object) -> bool:
     return has_fields and not isinstance(value, CallToolResult | ContentBlock)
 
 
-def _as_object(value: object) -> dict[str, Any]:
+def _as_object(value: object, declared: ReturnType) -> dict[str, Any]:
     """With no return type, or a bare `dict`, the SDK sends only text. A view needs the data."""
     if not (all(map(_is_a_record, value)) if isinstance(value, list | tuple) else _is_a_record(value)):
         return {}
-    data = to_jsonable_python(value, fallback=str)
+    data = from_json(declared.json_of(value))
     return data if isinstance(data, dict) else {"result": data}
