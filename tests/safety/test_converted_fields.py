@@ -1,4 +1,4 @@
-"""A field that a validator converts is not undone by an older version's default."""
+"""A field that a validator converts is neither misread nor undone by an older version."""
 
 from uuid import UUID, uuid4
 
@@ -14,24 +14,62 @@ from pydantic import (
 from tests.safety.stored_models import OldLine, OldOrder, converting
 
 
+def from_cents(data):
+    return data | {"euros": data["cents"] / 100} if "cents" in data else data
+
+
+def from_cents_unless_in_euros(data):
+    if "euros" not in data:
+        data["euros"] = data.pop("cents") / 100
+    return data
+
+
+def with_lines(validator=None, **fields):
+    validators = {"convert": model_validator(mode="before")(validator)} if validator else {}
+    return create_model("Order", lines=list[create_model("Line", __validators__=validators, **fields)])
+
+
+@pytest.mark.parametrize("convert", [from_cents, from_cents_unless_in_euros])
+def test_older_code_refuses_a_value_whose_field_was_converted_until_it_converts_it_back(version, convert):
+    def from_euros(data):
+        return data | {"cents": round(data["euros"] * 100)} if "euros" in data else data
+
+    in_cents, in_euros = with_lines(cents=(int, 0)), with_lines(convert, euros=float)
+    old, new = version(in_cents), version(in_euros)
+    for key in ("edited", "only read"):
+        old(lambda values, key=key: values.put(key, in_cents(lines=[{"cents": 500}])))
+    new(lambda values: values.list())
+    new(lambda values: values.update("edited", lambda it: (setattr(it.lines[0], "euros", 6), it)[1]))
+    assert "has converted cents to euros" in old(lambda values: values.update("edited", lambda it: it))
+    assert old(lambda values: list(values.unreadable())) == ["edited"]
+    assert version(with_lines(from_euros, cents=int))(lambda values: values.get("edited").value.lines[0].cents) == 600
+
+
+def test_a_validator_that_only_drops_a_field_can_be_rolled_back(version):
+    def tidy(data):
+        data.pop("count", None)
+        return {"note": "none"} | data
+
+    tidied = with_lines(tidy, item=str, note=str)
+    version(tidied)(lambda values: values.put("key", tidied(lines=[{"item": "tea"}])))
+    assert version(OldOrder)(lambda values: values.get("key").value.lines) == [OldLine(item="tea")]
+
+
 @pytest.mark.parametrize("extra", ["ignore", "allow"])
 def test_older_code_does_not_store_its_default_over_a_field_that_was_converted(version, extra):
     class InCents(BaseModel, extra=extra):
         cents: int = 0
         title: str = ""
 
-    class InEuros(BaseModel):
+    class WithoutTheValidator(BaseModel):
         euros: float = 0
         title: str = ""
 
-        @model_validator(mode="before")
-        @classmethod
-        def from_cents(cls, data):
-            return data | {"euros": data["cents"] / 100} if "cents" in data else data
+    class InEuros(WithoutTheValidator):
+        convert = model_validator(mode="before")(from_cents)
 
-    new = version(InEuros)
-    new(lambda values: values.put("key", InEuros(euros=12)))
-    old = version(InCents)
+    version(WithoutTheValidator)(lambda values: values.put("key", WithoutTheValidator(euros=12)))
+    old, new = version(InCents), version(InEuros)
     for _ in range(2):
         old(lambda values: values.update("key", lambda it: InCents(**it.model_dump() | {"title": "edited"})))
     assert new(lambda values: values.get("key").value) == InEuros(euros=12, title="edited")
@@ -52,16 +90,16 @@ def test_an_item_can_be_added_to_a_list_that_was_converted(version):
 )
 @pytest.mark.parametrize("extra", ["ignore", "allow"])
 def test_older_code_does_not_store_what_it_made_up_over_a_field_that_was_converted(version, use, extra):
-    model = converting("id", str, code=str)
+    model, without_the_validator = converting("id", str, code=str), create_model("Coded", code=str)
     numbered = create_model("Numbered", id=(UUID, Field(default_factory=uuid4)), __config__={"extra": extra})
     new, old = version(model), version(numbered)
-    new(lambda values: values.put("key", model(code="first")))
+    version(without_the_validator)(lambda values: values.put("key", without_the_validator(code="first")))
     assert old(use).value == old(use).value
     assert new(lambda values: values.get("key").value.code) == "first"
 
 
 def test_older_codes_default_is_not_converted_over_a_field_that_was_renamed_since(version):
-    in_euros = converting("cents", lambda cents: cents / 100, euros=float)
+    in_euros = create_model("WithoutTheValidator", euros=float)
     price = Field(validation_alias=AliasChoices("price", "euros"))
     version(in_euros)(lambda values: values.put("key", in_euros(euros=12)))
     version(create_model("InCents", cents=(int, 0)))(lambda values: values.update("key", lambda it: it))
@@ -111,4 +149,4 @@ def test_a_field_that_one_class_converts_is_still_kept_for_another(version):
     line = OldLine(item="tea", count=7)
     version(old)(lambda values: values.put("key", old(sold=line, bought=line)))
     version(new)(lambda values: values.update("key", lambda it: (setattr(it.sold, "halves", 1), it)[1]))
-    assert version(old)(lambda values: values.get("key").value.bought) == line
+    assert version(create_model("Bought", bought=OldLine))(lambda values: values.get("key").value.bought) == line

@@ -4,15 +4,26 @@ Set DEPLOY_HISTORIES to try more of them.
 """
 
 import os
+from contextlib import contextmanager
 from random import Random
 
 import pytest
 
 from lamplit import App, User
 from lamplit.core.caller import acting_as
+from lamplit.core.refusals import Refusal
 from tests.safety.histories import check_read, edit, new_object, next_version, note_write, random_shape
 
 VERSIONS, DEPLOYS = 5, 8
+
+
+@contextmanager
+def unless_from_before_a_conversion():
+    try:
+        yield
+    except Refusal as refusal:
+        if "has converted" not in str(refusal):
+            raise
 
 
 def run_history(seed):
@@ -38,17 +49,19 @@ def run_history(seed):
     for _ in range(DEPLOYS):
         shape, values = random.choice(versions)
         action = random.choice(["get", "put", "update", "update"])
-        if action == "get":
-            check_read(shape, values.get(key).value, record)
-            continue
-        if action == "put":
-            saved = values.get(key)
-            values.put(key, change(saved.value), saved.version)
-        else:
-            values.update(key, change)
-        assert values.get(key).value == written
+        with unless_from_before_a_conversion():
+            if action == "get":
+                check_read(shape, values.get(key).value, record)
+                continue
+            if action == "put":
+                saved = values.get(key)
+                values.put(key, change(saved.value), saved.version)
+            else:
+                values.update(key, change)
+            assert values.get(key).value == written
     for shape, values in versions:
-        check_read(shape, values.get(key).value, record)
+        with unless_from_before_a_conversion():
+            check_read(shape, values.get(key).value, record)
 
 
 @pytest.mark.usefixtures("local_stack")

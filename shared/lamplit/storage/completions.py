@@ -7,10 +7,8 @@ from lamplit.storage.writes import Item, Update
 
 def completion(item: Item, attributes: Item) -> Update:
     """It removes `fields`, so that older code knows to look for fields that it must keep."""
-    if attributes["older_names"]:
-        change = "SET #value = :value, #older_names = :older_names REMOVE #fields"
-    else:
-        change = "SET #value = :value REMOVE #older_names, #fields"
+    change = "SET " + ", ".join(f"#{name} = :{name}" for name, it in attributes.items() if it is not None)
+    change += " REMOVE #fields" if attributes["older_names"] else " REMOVE #fields, #older_names"
     return Update(item["pk"], item["sk"], change, "#value = :old", attributes | {"old": item["value"]})
 
 

@@ -127,7 +127,7 @@ class Filler:
             while pending and len(writes) + _WRITES_OF_A_VALUE < TRANSACTION_WRITES and size <= TRANSACTION_BYTES:
                 item, value = pending.pop(), None
                 with suppress(Refusal):
-                    value = self.codec.read(item["sk"], text_of(item))
+                    value = self.codec.read(item["sk"], text_of(item), item.get("conversions"))
                 if value is None:
                     unreadable.append(item)
                 if (entries := self.indexes.entries(item["sk"], value)) != item.get("entries"):

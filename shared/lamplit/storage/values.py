@@ -150,7 +150,7 @@ class Values(Generic[Model]):
             work.note_read(item["pk"], item["sk"])
         if self._has_just_our_fields(item):
             return self._saved(item, self._codec.read(item["sk"], item["value"])), None
-        value = self._codec.read(item["sk"], stored := text_of(item))
+        value = self._codec.read(item["sk"], stored := text_of(item), item.get("conversions"))
         completed = with_made_up_fields(self._codec, stored, value)
         return self._saved(item | (completed or {}), value), completed
 

@@ -14,6 +14,7 @@ from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import Refusal, WorkEnded, complaints, dotted
 from lamplit.storage.attachments import reading_stored
 from lamplit.storage.ingredients import is_in_app
+from lamplit.storage.model_versions.conversions import conversions_of, first_unknown_conversion
 from lamplit.storage.model_versions.extra_fields import read_forbidding_nothing
 from lamplit.storage.model_versions.json_data import dump
 from lamplit.storage.model_versions.layout import Layout
@@ -65,8 +66,11 @@ class Codec(Generic[Model]):
     def renames(self) -> Renames:
         return Renames(self.layout)
 
-    def read(self, key: str, text: str) -> Model:
-        """`parse`, with a refusal for a value that no longer fits."""
+    def read(self, key: str, text: str, conversions: str | None = None) -> Model:
+        """`parse`, with a refusal for a value that no longer fits. `conversions` are those that its item lists."""
+        if conversions and (found := first_unknown_conversion(conversions, text, self.layout)):
+            cause = "another version has converted {} to {}. Deploy that one, or convert it back in a validator."
+            raise self._misfit(key, cause.format(*found))
         try:
             return self.parse(text)
         except ValidationError as error:
@@ -78,7 +82,7 @@ class Codec(Generic[Model]):
                 raise
             # Its message may quote the value.
             cause = f"{traceback.extract_tb(error.__traceback__)[-1].name} raised {type(error).__name__}"
-        raise Refusal(f"The value for {key!r} does not fit {self.model.__name__}: {cause}", "unreadable_value")
+        raise self._misfit(key, cause)
 
     @reading_stored()
     def parse(self, text: str) -> Model:
@@ -109,13 +113,20 @@ class Codec(Generic[Model]):
     def attributes_for(self, text: StoredText) -> Item:
         """Those of an item that holds `text`."""
         may_refuse_older_names = self.layout.has_renames and (self.layout.runs_code or self.layout.heeds_extra_fields)
-        if (
+        refuses_older_names = (
             may_refuse_older_names
             and not self._opens_on_the_first_release(text.under_all_names)
             and self._opens_on_the_first_release(text.under_own_names)
-        ):
-            return with_older_names_apart(text, self.layout)
-        return with_older_names_inside(text)
+        )
+        attributes = with_older_names_apart(text, self.layout) if refuses_older_names else with_older_names_inside(text)
+        return attributes | {"conversions": self._conversions}
+
+    @cached_property
+    def _conversions(self) -> str | None:
+        return conversions_of(self.layout)
+
+    def _misfit(self, key: str, cause: str) -> Refusal:
+        return Refusal(f"The value for {key!r} does not fit {self.model.__name__}: {cause}", "unreadable_value")
 
     @reading_stored()
     def _opens_on_the_first_release(self, text: str) -> bool:

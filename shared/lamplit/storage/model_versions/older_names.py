@@ -34,10 +34,14 @@ def fields_behind_validator(node: Schema) -> Mapping[str, Schema]:
 
 def names_in_validator(node: Schema) -> list[str]:
     """The texts in a model's "before" validator that could be the names of fields that it had."""
-    if not (fields := fields_behind_validator(node)):
-        return []
-    texts = (it for it in ingredients_of(node["function"]["function"]) if type(it) is str)
-    return list(dict.fromkeys(text for text in texts if text.isidentifier() and text not in fields))
+    fields = fields_behind_validator(node)
+    return [text for text in texts_in_validator(node) if text not in fields]
+
+
+def texts_in_validator(node: Schema) -> list[str]:
+    """Those that could be names, if `node` is a model's "before" validator."""
+    ingredients = ingredients_of(node["function"]["function"]) if fields_behind_validator(node) else ()
+    return list(dict.fromkeys(it for it in ingredients if type(it) is str and it.isidentifier()))
 
 
 def converted(node: Schema, target: dict[str, Any]) -> dict[str, Any] | None:
