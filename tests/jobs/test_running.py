@@ -158,6 +158,17 @@ def test_a_reason_can_quote_a_file_name_that_is_not_unicode(app, outcome, error)
     assert outcome("read")["error"].endswith("Cannot read caf?")
 
 
+@pytest.mark.parametrize("rounds", [2, 3], ids=["result", "checkpoint"])
+def test_a_total_is_not_lost_to_a_key_that_came_back_as_text(app, outcome, rounds):
+    @app.job()
+    def add_up(job: Job):
+        done, by_year = job.checkpoint or (0, {})
+        by_year[2031] = by_year.get(2031, 0) + 10
+        return by_year if done + 1 == rounds else job.continue_later(checkpoint=(done + 1, by_year))
+
+    assert "Use text keys" in outcome("add_up").get("error", "")
+
+
 def test_a_checkpoint_keeps_an_infinity(app, outcome):
     @app.job()
     def search(job: Job):

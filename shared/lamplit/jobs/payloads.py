@@ -94,7 +94,18 @@ def delete_all(owner: str, job_id: str) -> None:
 def _written(value: Any) -> tuple[Any, bytes]:
     with suppress(RecursionError):  # Pydantic refuses such a value in clearer words.
         value = _unrolled(value)
-    return value, to_json(value, by_alias=True, inf_nan_mode="constants")
+    text = to_json(value, by_alias=True, inf_nan_mode="constants")
+    with suppress(RecursionError):
+        json.loads(text, object_pairs_hook=_require_distinct_keys, parse_int=len)  # `int` refuses very long numbers.
+    return value, text
+
+
+def _require_distinct_keys(pairs: list[tuple[str, object]]) -> None:
+    """A checkpoint's keys come back as text, so a later run can add the same one again as a number or a date."""
+    if len(dict(pairs)) < len(pairs):
+        raise ConfigurationError(
+            "a dict has two keys that are the same in JSON, such as 1 and '1', so one would be lost. Use text keys."
+        )
 
 
 def _unrolled(value: Any) -> Any:
