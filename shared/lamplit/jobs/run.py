@@ -1,7 +1,6 @@
 """One run of a job's body, and what its ending means for the job."""
 
 import inspect
-import tempfile
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
@@ -19,6 +18,7 @@ from lamplit.files import File
 from lamplit.jobs import payloads, results, transitions
 from lamplit.jobs.argument_defaults import InvalidArguments
 from lamplit.jobs.config import has_sign_in
+from lamplit.jobs.folders import new_folder
 from lamplit.jobs.job import Ask, AwaitSignal, ContinueLater, Interruption, Job, Retry, Stopped
 from lamplit.jobs.job_type import JobType
 from lamplit.jobs.lease import Lease
@@ -68,7 +68,7 @@ class Run:
         wind_down = partial(
             work.shorten, SYNC_WIND_DOWN_WITH_CLEANUP_SECONDS if is_worth_waiting_for else WIND_DOWN_SECONDS
         )
-        with self._lease.kept_alive(wind_down), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        with self._lease.kept_alive(wind_down), new_folder() as folder:
             with work:
                 try:
                     outcome = self._success(runner.run(work, partial(self._call_body, work, Path(folder))), work)
