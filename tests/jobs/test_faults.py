@@ -3,9 +3,11 @@
 import json
 import os
 import signal
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 
@@ -142,6 +144,46 @@ def test_a_worker_that_lost_its_lease_cannot_write(app, serve, monkeypatch, last
         client.jobs.run()
     assert [(each["status"], each["progress"]) for each in seen] == [("processing", 0.2)]
     assert look(client, job)["result"] == "second"
+
+
+def test_a_cleanup_waits_for_the_body_that_is_still_starting_what_it_must_stop(app, serve):
+    renders, is_starting, is_cancelled = set(), threading.Event(), threading.Event()
+
+    @app.job(cleanup=renders.discard)
+    def render(job: Job):
+        job.save(job.key)
+        is_starting.set()
+        is_cancelled.wait(PATIENCE)
+        renders.add(job.key)
+
+    client = serve(app)
+    job = client.call("render").data
+    [delivery] = client.jobs.receive()
+    with ThreadPoolExecutor(1) as pool, closing(app.worker_handler()) as worker:
+        pool.submit(worker, delivery.event, LambdaContext(900))
+        assert is_starting.wait(PATIENCE)
+        client.call("cancel_job", id=job["id"])
+        client.jobs.run()
+        is_cancelled.set()
+    client.jobs.run()
+    assert renders == set()
+
+
+def test_on_lambda_a_run_gets_back_the_disk_that_a_killed_one_had_filled(app, serve, monkeypatch, tmp_path):
+    @app.job()
+    def export(job: Job):
+        return str(job.folder)
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    client = serve(app)
+    first = client.call("export").data
+    monkeypatch.setattr(settings(), "on_lambda", True)
+    client.jobs.run()
+    (left_behind := Path(look(client, first)["result"])).mkdir()
+    (left_behind / "half.csv").touch()
+    client.call("export")
+    client.jobs.run()
+    assert not left_behind.exists()
 
 
 def test_a_long_run_keeps_its_lease(app, serve, monkeypatch, runs):

@@ -146,7 +146,7 @@ class Store:
                 changed = current
             self._announce(job, changed)
             has_new_turn = changed.needs_worker and (changed.turn, changed.check_at) != (job.turn, job.check_at)
-            call_workers([changed, *sequels] if has_new_turn else sequels)
+            call_workers([changed, *sequels] if has_new_turn and not _ends_under_a_worker(job, changed) else sequels)
             return changed
         return job
 
@@ -180,6 +180,11 @@ class Store:
 def still_held(job: Record) -> Fence:
     """The condition that this running job has not ended, or gone to another worker."""
     return Fence(job.partition, job.id, "#holder = :holder", {"holder": job.holder})
+
+
+def _ends_under_a_worker(before: Record, after: Record) -> bool:
+    """That worker calls for the cleanup once the body has stopped, which could otherwise still add to what it undid."""
+    return after.finished and before.state is State.RUNNING and clock.now() < before.check_at
 
 
 def _log(before: Record, after: Record) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 
 from pydantic import ValidationError
 
-from lamplit.jobs import transitions
+from lamplit.jobs import queue, transitions
 from lamplit.jobs.cleanup import MAX_SECONDS, Cleanup, clean_up
 from lamplit.jobs.lease import Lease
 from lamplit.jobs.queue import Message
@@ -63,8 +63,10 @@ class Worker:
         lease = Lease(self._store, job)
         if (job_type := self._types.of(job)) is None:
             lease.end(transitions.unknown_type)
-            return
-        Run(job_type, self._jobs, lease, self._lifespan).perform(self._runner, seconds)
+        else:
+            Run(job_type, self._jobs, lease, self._lifespan).perform(self._runner, seconds)
+        if lease.record.needs_cleanup:  # The store has left this to the worker that had the lease.
+            queue.call_workers([lease.record])
 
         # If the job ended before the run could save, only this worker knows of the outside work that it started.
         ended_badly = lease.record.finished and lease.record.state is not State.SUCCEEDED
