@@ -2,11 +2,12 @@
 
 import asyncio
 import os
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
-from lamplit import App
+from lamplit import App, Job
 from lamplit.core.work import current_work
 
 chores = asyncio.Queue()
@@ -33,6 +34,15 @@ app.job(name="worker_pid")(lambda: os.getpid())
 @app.job(name="hang_in_a_job", timeout=0.2)
 def hang() -> None:
     threading.Event().wait()
+
+
+@app.job()
+async def convert_until_cancelled(job: Job) -> None:
+    converter = subprocess.Popen(["cat"], stdin=subprocess.PIPE)  # It ends with this process.
+    left_behind.append(converter)
+    await app.call_tool("cancel_job", {"id": job.id})
+    while converter.poll() is None:
+        await asyncio.to_thread(job.sleep, 1)
 
 
 @app.tool()

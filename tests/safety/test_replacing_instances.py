@@ -26,6 +26,16 @@ def test_a_lock_that_a_time_out_left_held_does_not_fail_calls_for_ever(client):
     assert client.call("use_the_connection").text == "served"
 
 
+def test_the_subprocess_of_a_cancelled_job_does_not_run_on_beside_later_jobs(client):
+    jobs = []
+    for tool in ("worker_pid", "convert_until_cancelled", "worker_pid"):
+        jobs.append(client.call(tool).data)
+        client.jobs.run()
+    before, cancelled, after = (client.call("get_job", id=job["id"]).data for job in jobs)
+    assert cancelled["status"] == "cancelled"
+    assert before["result"] != after["result"]
+
+
 def test_a_cleanup_does_not_hide_the_thread_that_its_job_left_stuck(app, serve, release, capsys):
     cleaned = []
 

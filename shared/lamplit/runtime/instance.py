@@ -1,6 +1,7 @@
 """One function instance: an event loop that is kept from one invocation to the next."""
 
 import asyncio
+import os
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -40,6 +41,7 @@ class Instance:
         self._threads_at_start: set[threading.Thread] = set()
         self._was_cut_off = False
         self._time_outs = 0
+        self._has_left_a_subprocess = False
 
     @property
     def is_stuck(self) -> bool:
@@ -48,6 +50,7 @@ class Instance:
         if (
             self._supervisor.abandoned
             or self._supervisor.lifespan.has_lost_a_task
+            or self._has_left_a_subprocess
             or lingering > _MAX_LINGERING_THREADS
         ):
             return True
@@ -73,6 +76,7 @@ class Instance:
             loop, deadline = self._loop or self._start(), work.deadline
             # A job's cleanup can follow it in the same invocation, and must not hide what it left behind.
             was_stuck = self._was_cut_off and self.is_stuck
+            had_a_subprocess = _has_a_subprocess()  # Then the app keeps one, and there is no telling them apart.
             task = asyncio.Task(_then_stop(loop, supervised), loop=loop)
             with interrupting(work, supervising=task), _at_work(self):
                 while not task.done():
@@ -80,6 +84,8 @@ class Instance:
                         loop.run_forever()
             self._was_cut_off = work.was_cut_off or was_stuck
             self._time_outs += work.was_cut_off and work.deadline == deadline  # A cancellation moves the deadline.
+            if (work.was_cut_off or work.deadline != deadline) and not had_a_subprocess:
+                self._has_left_a_subprocess = _has_a_subprocess()
             return task.result()
 
     def close(self) -> None:
@@ -89,6 +95,7 @@ class Instance:
                 self.complete(work, lambda: asyncio.wait_for(self._supervisor.lifespan.leave(), _CLOSING_SECONDS))
             loop.close()
             self._loop, self._was_cut_off, self._time_outs = None, False, 0
+            self._has_left_a_subprocess = False
             instances_at_work.discard(self)
 
     def _start(self) -> asyncio.AbstractEventLoop:
@@ -121,6 +128,14 @@ async def _then_stop(loop: asyncio.AbstractEventLoop, action: Callable[[], Await
         return await action()
     finally:
         loop.stop()
+
+
+def _has_a_subprocess() -> bool:
+    """It collects none, so whoever started one can still wait for it."""
+    with suppress(ChildProcessError, AttributeError):  # Not every system has `waitid`.
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        return True
+    return False
 
 
 def _is_in_an_event_loop() -> bool:
