@@ -3,11 +3,12 @@
 import json
 import os
 import signal
+import sys
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from pathlib import Path
+from subprocess import PIPE, Popen
 
 import pytest
 
@@ -172,18 +173,23 @@ def test_a_cleanup_waits_for_the_body_that_is_still_starting_what_it_must_stop(a
 def test_on_lambda_a_run_gets_back_the_disk_that_a_killed_one_had_filled(app, serve, monkeypatch, tmp_path):
     @app.job()
     def export(job: Job):
-        return str(job.folder)
+        return sum(1 for _ in job.folder.parent.glob("lamplit.*"))
+
+    def folders_seen():
+        job = client.call("export").data
+        client.jobs.run()
+        return look(client, job)["result"]
 
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     client = serve(app)
-    first = client.call("export").data
     monkeypatch.setattr(settings(), "on_lambda", True)
-    client.jobs.run()
-    (left_behind := Path(look(client, first)["result"])).mkdir()
-    (left_behind / "half.csv").touch()
-    client.call("export")
-    client.jobs.run()
-    assert not left_behind.exists()
+    code = "from lamplit.core.scratch import scratch_folder; kept = scratch_folder(); print(flush=True); input()"
+    with Popen([sys.executable, "-c", code], env={"TMPDIR": str(tmp_path)}, stdin=PIPE, stdout=PIPE) as other:
+        other.stdout.readline()
+        assert folders_seen() == 2
+        other.kill()
+        other.wait()
+        assert folders_seen() == 1
 
 
 def test_a_long_run_keeps_its_lease(app, serve, monkeypatch, runs):

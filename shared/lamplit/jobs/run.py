@@ -13,12 +13,12 @@ from lamplit import aws
 from lamplit.core.caller import PUBLIC
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import Refusal, WorkEnded
+from lamplit.core.scratch import scratch_folder
 from lamplit.core.work import Overdue, Work
 from lamplit.files import File
 from lamplit.jobs import payloads, results, transitions
 from lamplit.jobs.argument_defaults import InvalidArguments
 from lamplit.jobs.config import has_sign_in
-from lamplit.jobs.folders import new_folder
 from lamplit.jobs.job import Ask, AwaitSignal, ContinueLater, Interruption, Job, Retry, Stopped
 from lamplit.jobs.job_type import JobType
 from lamplit.jobs.lease import Lease
@@ -68,7 +68,7 @@ class Run:
         wind_down = partial(
             work.shorten, SYNC_WIND_DOWN_WITH_CLEANUP_SECONDS if is_worth_waiting_for else WIND_DOWN_SECONDS
         )
-        with self._lease.kept_alive(wind_down), new_folder() as folder:
+        with self._lease.kept_alive(wind_down), scratch_folder() as folder:
             with work:
                 try:
                     outcome = self._success(runner.run(work, partial(self._call_body, work, Path(folder))), work)

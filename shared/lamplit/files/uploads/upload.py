@@ -4,7 +4,6 @@ import io
 import math
 import re
 import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -26,6 +25,7 @@ from pydantic import (
 from lamplit.aws import bucket
 from lamplit.core.caller import current_caller
 from lamplit.core.refusals import Refusal, WorkEnded
+from lamplit.core.scratch import scratch_folder
 from lamplit.files.uploads.config import ID_PATTERN, ID_SCHEMA, MAX_PER_CALL, REQUEST_TOOL
 from lamplit.files.uploads.holds import referred_to_in
 from lamplit.files.uploads.notes import current_notes
@@ -100,7 +100,7 @@ class Upload(BaseModel):
     def as_path(self) -> Iterator[Path]:
         """A local copy with the same extension, which is deleted when the block ends."""
         extension = _EXTENSION.search(self.name)
-        with tempfile.TemporaryDirectory() as folder:
+        with scratch_folder() as folder:
             path = Path(folder, f"upload{extension[0] if extension else ''}")
             with self.open() as stream, path.open("wb") as copy:
                 shutil.copyfileobj(stream, copy)
