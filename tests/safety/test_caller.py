@@ -292,10 +292,11 @@ def test_nor_can_one_that_names_its_user(app, notes, serve, monkeypatch, pool):
 
 
 def test_nor_one_that_wakes_with_its_instance_before_the_next_call_begins(app, notes, serve, monkeypatch, release):
-    ending = Future()
+    ending, on_the_table = Future(), Future()
 
     def save(user):
         release.wait(PATIENCE)
+        attempt(on_the_table, lambda: app.table.write(Put({"pk": "a", "sk": "b"})))
         with app.acting_for(user):
             notes.replace("key", Note(text="old"))
 
@@ -308,14 +309,16 @@ def test_nor_one_that_wakes_with_its_instance_before_the_next_call_begins(app, n
     client.call("save_later")
     client.call("save", text="new")
     release.set()
-    assert getattr(ending.result(PATIENCE), "code", None) == "no_caller"
+    assert [getattr(each.result(PATIENCE), "code", None) for each in (on_the_table, ending)] == ["no_caller"] * 2
+    app.table.write(Put({"pk": "a", "sk": "b"}, "attribute_not_exists(#pk)"))  # Module-level code can still write.
     assert client.call("read").text == "new"
 
 
-def test_the_lifespans_thread_can_name_a_user(serve):
+def test_the_lifespans_threads_can_name_a_user_and_write_to_the_table(serve):
     @asynccontextmanager
     async def lifespan(_):
         await asyncio.to_thread(welcome)
+        await asyncio.get_running_loop().run_in_executor(None, app.table.write, Put({"pk": "a", "sk": "b"}))
         yield
 
     def welcome():

@@ -1,21 +1,18 @@
 """Acting for a user or a team that the app's own code names, where no token does."""
 
 import inspect
-import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from contextvars import copy_context
 from types import FrameType
 from typing import Any
 
 from lamplit.core.caller import Caller
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.generators import blocks_in_generators, generator_entering, refuse_if_lent
-from lamplit.core.refusals import Refusal
 from lamplit.core.settings import settings
 from lamplit.core.sharing import Team
 from lamplit.core.user import User
-from lamplit.core.work import PartOfWork, Work, current_work, instances_at_work
+from lamplit.core.work import PartOfWork, Work, current_work, refuse_a_stray_thread
 
 
 class _Block(PartOfWork):
@@ -61,14 +58,8 @@ def acting_for(
 
 
 def _work_of_its_own() -> Work:
-    """For a script, a test or the lifespan. In a call's or a job's thread, nothing would end it."""
-    has_no_context = current_work not in copy_context() and threading.current_thread() is not threading.main_thread()
-    if has_no_context and instances_at_work:
-        raise Refusal(
-            "This thread cannot act for anyone, because nothing would stop it when its call or job ends. "
-            "Start it with asyncio.to_thread, anyio.to_thread.run_sync or contextvars.copy_context().run.",
-            "no_caller",
-        )
+    """For a script, a test or the lifespan."""
+    refuse_a_stray_thread("act for anyone")
     return Work()
 
 

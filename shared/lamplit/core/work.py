@@ -9,11 +9,12 @@ from __future__ import annotations
 import hashlib
 import itertools
 import math
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 if TYPE_CHECKING:
@@ -185,6 +186,19 @@ current_work: ContextVar[Work | None] = ContextVar("lamplit.work", default=None)
 
 instances_at_work: set[object] = set()
 """While there is one, the process is a function, and a thread with no context may belong to any call or job."""
+
+
+def refuse_a_stray_thread(action: str) -> None:
+    """One that may be working for a call or a job, but was started without its context."""
+    is_stray = current_work not in copy_context() and threading.current_thread() is not threading.main_thread()
+    if is_stray and instances_at_work:
+        from lamplit.core.refusals import Refusal  # It loads the SDK, which data loaders do without.
+
+        raise Refusal(
+            f"This thread cannot {action}, because nothing would stop it when its call or job ends. "
+            "Start it with asyncio.to_thread, anyio.to_thread.run_sync or contextvars.copy_context().run.",
+            "no_caller",
+        )
 
 
 @contextmanager

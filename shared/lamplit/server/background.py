@@ -4,10 +4,12 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import Context
+from contextvars import Context, copy_context
+from functools import partial
 from typing import Any, TypeVar
 
 from lamplit.core.work import PartOfWork, Work, current_work
+from lamplit.server.lifespan import current_lifespan
 from lamplit.telemetry import report_without_message
 
 T = TypeVar("T")
@@ -41,6 +43,8 @@ class Threads(ThreadPoolExecutor):
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         if (work := current_work.get()) is None:
+            if current_lifespan.get():  # Without its context, the thread could be one that a call left behind.
+                return super().submit(copy_context().run, partial(fn, *args, **kwargs))
             return super().submit(fn, *args, **kwargs)
         context = Context()
         # Without sign-in there is nobody to mistake the thread for, so it is simply part of the work.

@@ -1,6 +1,6 @@
 """Tells an app's own items from the kit's, and notes in the current work what the app does with them."""
 
-from lamplit.core.work import current_work
+from lamplit.core.work import current_work, refuse_a_stray_thread
 from lamplit.storage.writes import Check, Item, Write, key_of
 
 _KITS_PARTITIONS = frozenset(
@@ -21,9 +21,11 @@ def note_read(pk: str, sk: str | None) -> None:
 
 def note_writes(*writes: Write) -> None:
     """Before they are sent, since one that raises may still have been applied."""
+    keys = [key_of(write) for write in writes if not isinstance(write, Check) and is_the_apps(key_of(write)[0])]
     if work := current_work.get():
-        keys = (key_of(write) for write in writes if not isinstance(write, Check))
-        work.changes.update(key for key in keys if is_the_apps(key[0]))
+        work.changes.update(keys)
+    elif keys:
+        refuse_a_stray_thread("write to the table")
 
 
 def keep_out_of_logs(item: Item) -> None:
