@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -12,7 +11,7 @@ from pydantic_core import PydanticSerializationError, SchemaSerializer, from_jso
 
 from lamplit.core.refusals import Refusal, dotted
 from lamplit.events.subscriptions import digest
-from lamplit.storage.round_trip import parts_of
+from lamplit.storage.round_trip import leaves_of, parts_of
 
 _EVERY_PART = "__all__"
 
@@ -35,7 +34,7 @@ def _without_a_json_form(serializer: SchemaSerializer, value: BaseModel) -> str 
     sent: object = value
     with suppress(TypeError):  # A set of models cannot be dumped as a set of dicts.
         sent = serializer.to_python(value, warnings=False)
-    for path, leaf in _leaves(sent):
+    for path, leaf in leaves_of(sent):
         if isinstance(leaf, Iterator):
             return f"{dotted(path):.200} is an iterator, which is empty once it has been read. Use a list"
         if isinstance(leaf, float) and not math.isfinite(leaf):
@@ -69,14 +68,6 @@ def _scalars_in(as_json: object) -> Any:
 
 def _by_name(serializer: SchemaSerializer, value: BaseModel) -> object:
     return from_json(serializer.to_json(value, by_alias=False, warnings=False))
-
-
-def _leaves(value: object, path: tuple[object, ...] = ()) -> Iterator[tuple[tuple[object, ...], object]]:
-    parts = parts_of(list(value) if isinstance(value, set | frozenset | deque) else value)
-    if parts is None:
-        yield path, value
-    for name, part in (parts or {}).items():
-        yield from _leaves(part, (*path, name))
 
 
 def _with_sets_sorted(as_json: object, value: object) -> object:

@@ -24,7 +24,7 @@ from lamplit.server.quick_check import quick_check
 from lamplit.server.return_type import strict_json
 from lamplit.server.schemas import DEFINITIONS, Schema, subschemas
 from lamplit.server.sdk import output_adapter
-from lamplit.storage.round_trip import parts_of
+from lamplit.storage.round_trip import leaves_of
 
 # TypeScript clients enforce these more strictly than pydantic: they refuse "PT1.5S", or an é in an address.
 _FORMATS_NOT_PROMISED = ("time", "duration", "uri", "email")
@@ -148,17 +148,11 @@ def require_whole(tool: Tool, value: object, result: CallToolResult, data: bytes
 
 
 def _refuse_iterators(tool: Tool, value: object) -> None:
-    waiting: list[tuple[tuple[object, ...], object]] = [((), value)]
-    seen: set[int] = set()  # A field that is not sent may lead back to its parent.
-    while waiting:
-        path, part = waiting.pop()
-        if isinstance(part, Iterator):
+    for path, leaf in leaves_of(value):
+        if isinstance(leaf, Iterator):
             raise ConfigurationError(
                 f"{tool.name} ran, but its result holds an iterator, at {dotted(path):.200}. Return a list there."
             )
-        if id(part) not in seen and (inner := parts_of(part)):
-            seen.add(id(part))
-            waiting += (((*path, name), each) for name, each in inner.items())
 
 
 def with_warning(result: CallToolResult, warning: str, tool: Tool | None) -> CallToolResult:

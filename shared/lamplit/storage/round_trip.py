@@ -1,6 +1,8 @@
 """Finds what JSON would silently lose or change of a value: a secret, an excluded field, a class, a NaN."""
 
 import dataclasses
+from collections import deque
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from enum import Enum
 from typing import Any
@@ -63,6 +65,19 @@ def parts_of(value: object) -> dict[Any, object] | None:
             # One with `init=False` may not be set yet.
             return {it.name: getattr(value, it.name) for it in dataclasses.fields(value) if hasattr(value, it.name)}
     return None
+
+
+def leaves_of(value: object) -> Iterator[tuple[Path, object]]:
+    """Each part that has no parts, at any depth, and the path to it."""
+    waiting: list[tuple[Path, object]] = [([], value)]
+    seen: set[int] = set()  # A field that is not sent may lead back to its parent.
+    while waiting:
+        path, part = waiting.pop()
+        if (inner := parts_of(list(part) if isinstance(part, set | frozenset | deque) else part)) is None:
+            yield path, part
+        elif id(part) not in seen:
+            seen.add(id(part))
+            waiting += (([*path, name], each) for name, each in reversed(inner.items()))
 
 
 def _is_the_same_moment(written: object, read: object) -> bool:
