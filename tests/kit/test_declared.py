@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import Protocol, TypedDict
 
 import pytest
 from mcp.server.mcpserver import Image
@@ -154,13 +154,16 @@ def test_a_result_that_cannot_be_cut_down_to_its_type_is_an_error(replies, annot
 
 
 def test_a_plain_class_is_not_sent_as_its_repr(replies):
+    class HasAName(Protocol):
+        name: str
+
     class Plain:
         name: str = "ana"
 
         def __repr__(self):
             return "private"
 
-    assert json.loads(replies(Plain, Plain())[0].text) == ANA
+    assert [json.loads(replies(kind, Plain())[0].text) for kind in (Plain, HasAName)] == [ANA, ANA]
 
 
 @pytest.mark.parametrize("uri", ["people://ana", "people://{name}"])
@@ -181,13 +184,13 @@ def test_so_does_a_job(serve):
     app = App("x")
 
     @app.job()
-    def find() -> list[Public | Roster] | File:
-        return [Account(), Masked(), Roster.model_construct(members=[WHOLE])]
+    def find() -> list[Public | Roster | dict] | File:
+        return [Account(), Masked(), Roster.model_construct(members=[WHOLE]), {"a": 1}]
 
     client = serve(app)
     job = client.call("find").data
     client.jobs.finish()
-    assert client.call("get_job", id=job["id"]).data["result"] == [ANA, {"name": "a…"}, {"members": [ANA]}]
+    assert client.call("get_job", id=job["id"]).data["result"] == [ANA, {"name": "a…"}, {"members": [ANA]}, {"a": 1}]
 
 
 def test_so_does_a_view_with_no_output_schema(serve, tmp_path):

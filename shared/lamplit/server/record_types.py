@@ -1,6 +1,7 @@
 """Reads annotations that name fields: those with a model, a dataclass or a typed dict in them."""
 
 import copy
+import dataclasses
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -8,7 +9,7 @@ from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PydanticUserError, TypeAdapter, ValidationError
-from pydantic_core import PydanticSerializationUnexpectedValue
+from pydantic_core import PydanticSerializationUnexpectedValue, SchemaError
 
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import complaints
@@ -19,11 +20,15 @@ from lamplit.storage.schemas import Schema, nodes_in
 
 def adapter_for_a_list_of(annotation: Any) -> TypeAdapter[Any] | None:
     """None if it names no fields."""
-    with suppress(PydanticUserError, NameError):
+    with suppress(PydanticUserError, SchemaError, NameError):  # Such as for a protocol, which pydantic cannot check.
         adapter = _listed(_as_it_is_sent(annotation))
         if any(map(_has_the_apps_fields, nodes_in(adapter.core_schema))):
             return adapter
     return None
+
+
+def is_any_dict(annotation: Any) -> bool:
+    return annotation in (dict, dict[str, Any], dict[str, object])
 
 
 def validated(adapter: TypeAdapter[Any], values: list[Any]) -> Any:
@@ -51,9 +56,10 @@ def with_its_fields_validated(value: Any) -> Any:
 
 
 @cache
-def _fields_that_are_sent(record: type) -> dict[str, TypeAdapter[Any] | None]:
+def _fields_that_are_sent(record: Any) -> dict[str, TypeAdapter[Any] | None]:
     if not issubclass(record, BaseModel):
-        return {name: adapter_for_a_list_of(kind) for name, kind in get_type_hints(record).items()}
+        hints = get_type_hints(record)
+        return {it.name: adapter_for_a_list_of(hints[it.name]) for it in dataclasses.fields(record)}
     return {name: adapter_for_a_list_of(it.annotation) for name, it in record.model_fields.items() if not it.exclude}
 
 
@@ -65,7 +71,8 @@ def _as_it_is_sent(annotation: Any) -> Any:
     if origin is Annotated:
         return Annotated[(_as_it_is_sent(parts[0]), *parts[1:])]
     if origin in (Union, UnionType):
-        return Union[tuple(_as_an_option(_as_it_is_sent(each)) for each in parts)]  # noqa: UP007
+        options = sorted(parts, key=is_any_dict, reverse=True)  # Of two that fit a dict, pydantic takes the first.
+        return Union[tuple(_as_an_option(_as_it_is_sent(each)) for each in options)]  # noqa: UP007
     if origin in (list, tuple, dict) and parts:
         return origin[tuple(map(_as_it_is_sent, parts))]
     return Any if annotation is BaseModel else readable_by_pydantic(annotation)

@@ -18,7 +18,7 @@ from pydantic import BaseModel, TypeAdapter
 from pydantic_core import PydanticSerializationError, to_json
 
 from lamplit.core.errors import ConfigurationError
-from lamplit.server.record_types import adapter_for_a_list_of, validated, with_its_fields_validated
+from lamplit.server.record_types import adapter_for_a_list_of, is_any_dict, validated, with_its_fields_validated
 
 HAVE_NO_FIELDS_TO_HIDE = (str, bytes, int, float, type(None), Result, Resource, Image, Audio)
 _written_as_by_the_sdk = partial(to_json, fallback=str)
@@ -31,6 +31,8 @@ class ReturnType:
         self._fn = fn
 
     def names_the_fields_of(self, value: object) -> bool:
+        if type(value) is dict and any(map(is_any_dict, _options(self._annotation))):
+            return False
         return not isinstance(value, HAVE_NO_FIELDS_TO_HIDE) and self._adapter is not None
 
     def texts_if_exact(self, value: Any) -> list[str] | None:
