@@ -168,7 +168,7 @@ def test_a_background_tasks_crash_is_logged_without_the_callers_values(serve, uv
 
 @pytest.fixture
 def signals(monkeypatch):
-    """Those that the process would send itself, once two calls are stuck in it."""
+    """Those that the process would send itself, once two calls are stuck. List it first, to outlast the server."""
     signals = []
     monkeypatch.setattr(signal, "raise_signal", signals.append)
     monkeypatch.setattr(shared_process, "CLOSING_SECONDS", 86400)  # This process must not exit.
@@ -176,7 +176,7 @@ def signals(monkeypatch):
     return signals
 
 
-def test_the_process_is_stopped_once_too_many_calls_are_stuck_in_it(serve, uvicorn_serving, signals):
+def test_the_process_is_stopped_once_too_many_calls_are_stuck_in_it(signals, serve, uvicorn_serving):
     app, release = App("stuck", public=True), threading.Event()
     app.add_tool(lambda: release.wait(PATIENCE), name="hang")
     client, http = serve(app), uvicorn_serving(app.asgi(timeout=1))
@@ -189,7 +189,7 @@ def test_the_process_is_stopped_once_too_many_calls_are_stuck_in_it(serve, uvico
         release.set()
 
 
-def test_so_it_is_for_threads_that_their_calls_gave_up_on(serve, uvicorn_serving, signals):
+def test_so_it_is_for_threads_that_their_calls_gave_up_on(signals, serve, uvicorn_serving):
     app, release = App("stuck", public=True), threading.Event()
     app.add_tool(lambda: None, name="plain")
 
