@@ -161,6 +161,18 @@ def test_a_slow_refresh_does_not_replace_a_later_one(preview):
     shows(preview, input={"text": "fast", "page": 2})
 
 
+def test_a_refresh_before_the_first_result_waits_for_its_id(preview):
+    held = []
+    preview.intercept("show_note", held.append, times=1)
+    preview.open("show_note", {"text": "first"})
+    run(preview, "void (early = view.refresh({page: 2}))")
+    held[0].continue_()
+    view_id = preview.result["_meta"]["viewUUID"]
+    run(preview, "early")
+    assert preview.calls("show_note") == [{"text": "first", "page": 2, "viewUUID": view_id}]
+    shows(preview, id=view_id, input={"text": "first", "page": 2})
+
+
 def test_a_frame_reused_for_another_call_gets_that_calls_state(preview):
     first = open_note(preview).result["_meta"]["viewUUID"]
     second = run(preview, "view.call('show_note')")
@@ -305,11 +317,14 @@ def test_a_job_is_followed_to_its_file_and_started_only_once(preview, drops):
     assert preview.calls("count_slowly") == []
 
 
-def test_a_refresh_of_a_jobs_view_reads_the_job_and_starts_no_other(preview):
+def test_a_refresh_of_a_jobs_view_starts_another_job_only_if_it_has_changes(preview):
     job = preview.open("count_slowly").result["structuredContent"]
     expect(preview.view.locator("output")).to_contain_text("succeeded")
     shown = run(preview, "view.refresh().then(() => view.snapshot.result)")
     assert (shown["id"], shown["status"], preview.calls("count_slowly")) == (job["id"], "succeeded", [])
+    run(preview, "Promise.all([view.refresh({wait: true}), view.refresh()])")
+    assert run(preview, "view.jobs.cancel(view.snapshot.result.id)")["id"] != job["id"]
+    assert len(preview.calls("count_slowly")) == 1
 
 
 @pytest.mark.parametrize("drops", [DROPS[0], DROPS[-1]], ids=["nothing dropped", "only text"])

@@ -1,7 +1,7 @@
 import { fingerprint, isObject, isPartOf, same } from "./json.ts";
 import type { Fields } from "./tools.ts";
 
-type Sides = [base: unknown, mine: unknown, replayed: unknown];
+type Sides = [base: unknown, mine: unknown, replayed: unknown, theirs: unknown];
 
 /** Combine two edits of `base`. Where both changed the same value, `mine` wins. */
 export function merge<Value>(base: Value | undefined, mine: Value, theirs: Value): Value;
@@ -19,11 +19,15 @@ export function merge(base: unknown, mine: unknown, theirs: unknown): unknown {
  */
 export function recount<Value>(merged: Value, ...sides: Sides): Value;
 export function recount(merged: unknown, ...sides: Sides): unknown {
-  const [base, mine, replayed] = sides;
+  const [base, mine, replayed, theirs] = sides;
   if (same(mine, replayed)) return merged;
   if (typeof merged === "number" && typeof mine === "number" && typeof replayed === "number") {
     return mine === base ? merged : replayed;
   }
+  const known = new Set(keysOf(base));
+  const added = (value: unknown) => keysOf(value).filter((key) => !known.has(key)).length;
+  // The merge has taken two new items for one.
+  if (added(merged) < Math.min(added(replayed), added(mine) + added(theirs))) return replayed;
   const within = (value: unknown, find: (parent: unknown) => unknown) => recount(value, ...(sides.map(find) as Sides));
   if (isObject(merged)) {
     const field = (key: string) => (parent: unknown) => (isObject(parent) ? parent[key] : undefined);
@@ -31,9 +35,8 @@ export function recount(merged: unknown, ...sides: Sides): unknown {
   }
   if (!Array.isArray(merged)) return merged;
   const [before, after, again] = sides.map((list) => (Array.isArray(list) ? list.length : undefined));
-  // The merge has taken two new items for one, or two edits of one item for two.
-  const mayBeDoubled = after === before && !merged.some(hasId);
-  if (after && again && (again > merged.length || (again < merged.length && mayBeDoubled))) return replayed;
+  // The merge has taken two edits of one item for two.
+  if (again && again < merged.length && after === before && added(theirs) && !merged.some(hasId)) return replayed;
   const keptLength = [before, after, again].every((length) => length === merged.length);
   const indexes = new Map(sides.map((list) => [list, byIdentity(Array.isArray(list) ? list : [])]));
   return [...byIdentity(merged)].map(([identity, item], at) => {
@@ -49,7 +52,7 @@ function mergeObjects(base: unknown, mine: Fields, theirs: Fields): Fields {
   const before = entries(isObject(base) ? base : {});
   for (const [key, value] of entries(mine)) {
     // Where both sides start a list, each has added to an empty one. Numbers are more likely a range or a point.
-    const isNewList = isObject(base) && !before.has(key) && Array.isArray(value) && Array.isArray(theirs[key]);
+    const isNewList = isObject(base) && !before.get(key) && Array.isArray(value) && Array.isArray(theirs[key]);
     if (isNewList && typeof value[0] !== "number") before.set(key, []);
   }
   return Object.fromEntries(mergeMaps(before, entries(mine), entries(theirs)));
@@ -96,6 +99,10 @@ function byIdentity(items: unknown[], values = items): Map<string, unknown> {
   );
 }
 
+function keysOf(value: unknown): string[] {
+  return Array.isArray(value) ? [...byIdentity(value).keys()] : isObject(value) ? Object.keys(value) : [];
+}
+
 function hasId(item: unknown): item is { id: unknown } {
-  return isObject(item) && "id" in item;
+  return isObject(item) && item.id != null;
 }

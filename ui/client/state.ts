@@ -177,7 +177,7 @@ export class SyncedState {
       steps.push(...unanswered.map(({ state }) => state));
     }
     const merged = steps.reduce((state, step, at) => merge(step, steps[at + 1] ?? local, state), stored.state);
-    this.#adopt(stored, recount(merged, base, local, replay(this.#edits, stored.state)));
+    this.#adopt(stored, recount(merged, base, local, replay(this.#edits, stored.state), stored.state));
   }
 
   #adopt(stored: Stored, local: Fields): void {

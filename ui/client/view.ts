@@ -65,6 +65,8 @@ export class View<Name extends ToolName = ToolName> {
   #latestRequest = 0;
   /** The arguments of the refresh under way, which a later one builds on. */
   #requested: Fields = {};
+  /** The reply to the latest refresh. */
+  #reply!: Promise<ToolResult>;
   #hostDropsData = false;
   #calls = new Set<Promise<unknown>>();
   #watches = new Watches(followPresence);
@@ -144,16 +146,15 @@ export class View<Name extends ToolName = ToolName> {
    * In a job's view, a refresh that changes nothing reads the job again and does not start another.
    */
   async refresh(changes: Partial<Input<Name>> = {}): Promise<void> {
+    if (this.#isOpening) await this.#opened();
     const request = ++this.#latestRequest;
     const input = { ...(this.#snapshot.refreshing ? this.#requested : this.#snapshot.input), ...changes };
+    const reply = this.#resultFor(input);
+    this.#reply = reply;
     this.#requested = input;
     this.#update({ refreshing: true });
     try {
-      const shown = this.#snapshot.result;
-      const result =
-        isJob(shown) && same(input, this.#snapshot.input)
-          ? { content: [], structuredContent: { ...(await this.jobs.get(shown.id)), viewUUID: this.#snapshot.id } }
-          : await this.#request(this.#tool, { ...input, ...this.#ownArguments });
+      const result = await reply;
       if (request === this.#latestRequest) this.#show(result, input);
     } catch (error) {
       if (request === this.#latestRequest) this.#fail(messageOf(error), codeOf(error));
@@ -174,6 +175,30 @@ export class View<Name extends ToolName = ToolName> {
   /** Read the state again, after a tool has changed it on the server. Unsaved edits are kept. */
   reloadState(): Promise<boolean> {
     return this.#state.reload();
+  }
+
+  /** The host's own call is under way. Another would have no id, and in a job's view would start a second job. */
+  get #isOpening(): boolean {
+    return this.#snapshot.status === "loading" && !this.#snapshot.id;
+  }
+
+  #opened(): Promise<void> {
+    return new Promise((resume) => {
+      const stop = this.subscribe(() => {
+        if (this.#isOpening) return;
+        stop();
+        resume();
+      });
+    });
+  }
+
+  async #resultFor(input: Fields): Promise<ToolResult> {
+    const { result: shown, input: shownInput, id, refreshing } = this.#snapshot;
+    if (isJob(shown) && same(input, shownInput)) {
+      return { content: [], structuredContent: { ...(await this.jobs.get(shown.id)), viewUUID: id } };
+    }
+    const isStartingThatJob = isJob(shown) && refreshing && same(input, this.#requested);
+    return isStartingThatJob ? this.#reply : this.#request(this.#tool, { ...input, ...this.#ownArguments });
   }
 
   get #ownArguments(): Fields {

@@ -13,6 +13,12 @@ const CUTS: Record<string, { file: RegExp; code: RegExp; becomes: string }> = {
     code: /create(?:Standard|To)JSONSchemaMethod\(this, [^)]*\)/g,
     becomes: '(() => { throw new Error("This page was built without JSON Schema."); })',
   },
+  // Hosts forbid `eval`, so the client turns this off.
+  "zod's compiled parsers": {
+    file: /\/zod\/v4\/classic\/schemas\.js$/,
+    code: /\$ZodObjectJIT\b/g,
+    becomes: "$$ZodObject",
+  },
   // A view and its host agree on a version of MCP Apps, never of MCP, so the SDK stays with its 2025 messages.
   "the SDK's messages of 2026": {
     file: /\/@modelcontextprotocol\/client\/dist\/src-[\w-]+\.mjs$/,

@@ -14,6 +14,16 @@ const EXAMPLES: Record<string, [base: unknown, mine: unknown, theirs: unknown, m
   ],
   "the same item added twice appears once": [["a"], ["a", "b", "c"], ["a", "b"], ["a", "b", "c"]],
   "a list that both sides started has the items of both": [{}, { mon: ["a"] }, { mon: ["b"] }, { mon: ["b", "a"] }],
+  "a list that was null has the items of both": [{ x: null }, { x: ["a"] }, { x: ["b"] }, { x: ["b", "a"] }],
+  "new items whose id is null are not one item": [
+    [],
+    [{ id: null, a: 1 }],
+    [{ id: null, a: 2 }],
+    [
+      { id: null, a: 2 },
+      { id: null, a: 1 },
+    ],
+  ],
   "a range that both sides started is mine": [{}, { x: [1, 2] }, { x: [3, 4] }, { x: [1, 2] }],
   "a range is merged by position": [
     [0, 9],

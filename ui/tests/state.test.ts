@@ -176,7 +176,19 @@ const [tea, pot] = [
   { name: "tea", count: 1 },
   { name: "pot", count: 5 },
 ];
-const LIST_EDITS: Record<string, [base: unknown[], first: unknown, second: unknown, stored: unknown[]]> = {
+const removeAt = (place: number) => (list: unknown[]) => list.filter((_, at) => at !== place);
+const toggleA = (list: string[]) => (list.includes("a") ? list.filter((item) => item !== "a") : [...list, "a"]);
+const file = (name: string) => (byId: Fields) => ({ ...byId, [Object.keys(byId).length]: name });
+const LIST_EDITS: Record<string, [base: unknown, first: unknown, second: unknown, stored: unknown]> = {
+  "two views that give their new items the same key keep both": [{}, file("a"), file("b"), { 0: "a", 1: "b" }],
+  "an item that two views untick stays unticked": [["a", "b"], toggleA, toggleA, ["b"]],
+  "an item that is removed by its place stays removed": [["a", "b", "c"], removeAt(0), removeAt(2), ["b"]],
+  "an edit of an item that another view removed does not land on the next": [
+    [tea, pot],
+    [pot],
+    (todos: Todo[]) => todos.with(0, { name: "green tea" }),
+    [pot, { name: "green tea" }],
+  ],
   "two views that give their new items the same id keep both": [[], add("a"), add("b"), add("b")(add("a")([]))],
   "an item without an id that two views count is not doubled": [[tea], raise(2), raise(4), raise(6)([tea])],
   "a count does not land on the item that another view moved to its place": [
