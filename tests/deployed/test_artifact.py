@@ -171,7 +171,7 @@ def test_either_architecture_builds_on_this_machine(built, tmp_path):
     assert platform.machine() not in core.name
 
 
-def test_functions_of_two_architectures_fail_the_build(tmp_path):
+def test_functions_of_two_architectures_fail_the_build_and_leave_nothing_to_deploy(tmp_path):
     template = copy_checkout(tmp_path) / "template.yaml"
     template.write_text(
         template.read_text().replace("Timeout: 900", "Timeout: 900\n      Architectures:\n      - x86_64")
@@ -179,6 +179,8 @@ def test_functions_of_two_architectures_fail_the_build(tmp_path):
 
     with pytest.raises(CommandFailed, match=r"one Architectures .*arm64.*x86_64"):
         sam("build", cwd=tmp_path)
+    with pytest.raises(CommandFailed, match="Template file not found"):
+        sam("deploy", cwd=tmp_path)
 
 
 def test_another_template_with_another_architecture_fails_the_build(tmp_path):
