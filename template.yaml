@@ -458,7 +458,7 @@ Resources:
         Rules:
           - Id: UploadsBeforeTheyAreCopied
             Status: Enabled
-            Prefix: incoming/
+            Prefix: lamplit-incoming/
             ExpirationInDays: 2
           - Id: JobFilesThatTheSweepMissed
             Status: Enabled
@@ -523,7 +523,7 @@ Resources:
             Action: [s3:GetObject, s3:PutObject]
             Resource:
               - !Sub ${Bucket.Arn}/jobs/*
-              - !Sub ${Bucket.Arn}/incoming/*
+              - !Sub ${Bucket.Arn}/lamplit-incoming/*
               - !Sub ${Bucket.Arn}/uploads/*
           - Effect: Allow
             Action: ssm:GetParameter
@@ -581,13 +581,13 @@ Resources:
                 Action: s3:DeleteObject
                 Resource:
                   - !Sub ${Bucket.Arn}/jobs/*
-                  - !Sub ${Bucket.Arn}/incoming/*
+                  - !Sub ${Bucket.Arn}/lamplit-incoming/*
                   - !Sub ${Bucket.Arn}/uploads/*
               - Effect: Allow
                 Action: s3:ListBucket
                 Resource: !GetAtt Bucket.Arn
                 Condition:
-                  StringLike: { s3:prefix: [jobs/*, incoming/*, uploads/*] }
+                  StringLike: { s3:prefix: [jobs/*, lamplit-incoming/*, uploads/*] }
               - Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt WorkerLogs.Arn

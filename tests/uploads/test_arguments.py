@@ -290,7 +290,7 @@ def test_the_model_is_offered_no_page_for_a_tool_that_only_views_call(serve):
 
 def test_on_aws_the_form_goes_to_the_origin_that_views_may_reach(local_stack):
     with using_environment(local_stack.environment | {"AWS_ENDPOINT_URL": "", "AWS_REGION": "us-east-1"}):
-        url = bucket.signed_form("incoming/a", 1, 60)["url"]  # Signing sends nothing.
+        url = bucket.signed_form("lamplit-incoming/a", 1, 60)["url"]  # Signing sends nothing.
 
         assert url == f"{settings().bucket_origin}/" == f"https://{local_stack.name}.s3.us-east-1.amazonaws.com/"
 

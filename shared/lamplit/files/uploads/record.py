@@ -20,7 +20,7 @@ DAY = 24 * HOUR
 FORM_SECONDS = 15 * 60
 PAGE_SECONDS = HOUR
 LOOSE_SECONDS = DAY
-"""How long its uploader may use a file that nothing keeps. The bucket's rule for incoming/ must be longer."""
+"""How long its uploader may use a file that nothing keeps. The bucket's rule for lamplit-incoming/ must be longer."""
 SETTLING_SECONDS = HOUR
 """Longer than any call or run of a job. The sweep leaves an upload alone for this long after anyone could use it."""
 
@@ -80,14 +80,14 @@ class Record:
 
     @property
     def incoming_key(self) -> str:
-        return f"incoming/{self.locator}/{self.attempt}"
+        return f"lamplit-incoming/{self.locator}/{self.attempt}"
 
     def new_key(self) -> str:
         return f"uploads/{self.locator}/{secrets.token_hex(8)}"
 
     @property
     def prefixes(self) -> tuple[str, str]:
-        return f"incoming/{self.locator}/", f"uploads/{self.locator}/"
+        return f"lamplit-incoming/{self.locator}/", f"uploads/{self.locator}/"
 
     @property
     def is_loose(self) -> bool:
