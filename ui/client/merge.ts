@@ -35,8 +35,13 @@ export function recount(merged: unknown, ...sides: Sides): unknown {
   }
   if (!Array.isArray(merged)) return merged;
   const [before, after, again] = sides.map((list) => (Array.isArray(list) ? list.length : undefined));
-  // The merge has taken two edits of one item for two.
-  if (again && again < merged.length && after === before && added(theirs) && !merged.some(hasId)) return replayed;
+  // The merge has taken two edits of one item for two, or brought back an item that the other view removed.
+  if (again && again < merged.length && after === before && !merged.some(hasId)) {
+    // Once an item is gone, an edit by index lands on the next one.
+    const kept = new Set(keysOf(replayed));
+    const hitsAnother = keysOf(merged).some((key) => known.has(key) && !kept.has(key));
+    if (added(theirs) || !hitsAnother) return replayed;
+  }
   const keptLength = [before, after, again].every((length) => length === merged.length);
   const indexes = new Map(sides.map((list) => [list, byIdentity(Array.isArray(list) ? list : [])]));
   return [...byIdentity(merged)].map(([identity, item], at) => {

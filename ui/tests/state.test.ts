@@ -183,6 +183,7 @@ const LIST_EDITS: Record<string, [base: unknown, first: unknown, second: unknown
   "two views that give their new items the same key keep both": [{}, file("a"), file("b"), { 0: "a", 1: "b" }],
   "an item that two views untick stays unticked": [["a", "b"], toggleA, toggleA, ["b"]],
   "an item that is removed by its place stays removed": [["a", "b", "c"], removeAt(0), removeAt(2), ["b"]],
+  "an item that another view removed is not brought back by a count": [[tea, pot], [pot], raise(1), raise(1)([pot])],
   "an edit of an item that another view removed does not land on the next": [
     [tea, pot],
     [pot],
