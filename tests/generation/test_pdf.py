@@ -80,6 +80,14 @@ def test_a_region_that_fell_to_zero_gets_a_report_that_says_so():
     assert all(words in text for words in ("Closed", "-100.0%", "From 7.50"))
 
 
+def test_cents_are_printed_where_only_a_month_or_an_earlier_quarter_has_them():
+    months = [("2026-04", "North", "", "100.50"), ("2026-05", "North", "", "200.50")]
+    earlier = [*every_month("2026-Q1", {"North": "0.50", "South": "1.50"}), *every_month("2026-Q2", {"North": 1})]
+
+    assert "April 2026 100.50" in text_of(render(months).content)
+    assert "1.50 +100.0%" in text_of(render(earlier).content)
+
+
 def test_bars_are_to_scale_and_a_loss_points_the_other_way():
     page = pages(render([("2026-04", "North", "", 300), ("2026-04", "South", "", -100)]).content)[0]
     boxes = [[float(each) for each in operands] for operands, name in page.get_contents().operations if name == b"re"]

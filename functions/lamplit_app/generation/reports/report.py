@@ -106,7 +106,8 @@ class Report:
     def places(self) -> int:
         """Decimal places to show: none for yen, three for dinars, else two."""
         rows = (self.total, *self.regions, *self.products)
-        amounts = [row.revenue for row in rows] + [before for before, _ in self.total.comparisons if before]
+        earlier = [before for row in rows for before, _ in row.comparisons if before]
+        amounts = [*(row.revenue for row in rows), *earlier, *filter(None, self.months.values())]
         needed = max(len(f"{amount:f}".partition(".")[2].rstrip("0")) for amount in amounts)
         return needed if needed in (0, 3) else 2
 
