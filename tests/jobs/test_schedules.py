@@ -154,6 +154,13 @@ def test_renaming_a_schedule_and_rolling_that_back_neither_skips_nor_doubles_a_r
     assert runs == ["2040-01-01T07:00+00:00", "2040-01-02T07:00+00:00"]
 
 
+def test_the_log_counts_the_runs_that_a_new_name_does_not_catch_up(deploy, runs, capsys):
+    deploy("0 7 * * *", at="2040-01-01T06:00Z").advance(DAY + 2 * HOUR)
+    after(deploy("0 7 * * *", name="renamed"), MINUTE)
+
+    assert (runs, [line["count"] for line in log_lines(capsys) if "skipped runs" in str(line)]) == ([], [2])
+
+
 def test_a_schedule_does_not_go_on_from_one_that_is_still_declared(deploy, app, serve, runs):
     deploy("0 7 * * *", at="2040-01-01T06:59Z").advance(MINUTE)
     for name in ("added", "tick"):

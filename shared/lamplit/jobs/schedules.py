@@ -94,10 +94,11 @@ class Schedules:
             return
         if past := [item["through"] for item in stored.values() if item is own or self._replaces(schedule, item)]:
             period = CATCH_UP_PERIOD if own and own["cron"] == str(schedule.cron) else _CATCH_UP_AFTER_A_CHANGE
-            times = schedule.cron.times(max(*past, minute - period), minute)
-            if (skipped := len(times) - schedule.catch_up) > 0:
+            missed = schedule.cron.times(max(*past, minute - CATCH_UP_PERIOD), minute)
+            times = [due for due in missed[-schedule.catch_up :] if due > minute - period]
+            if skipped := len(missed) - len(times):
                 report("schedule skipped runs", tool=schedule.job_name, count=skipped)
-            for due in times[-schedule.catch_up :]:
+            for due in times:
                 self._kit.start(schedule.job_name, {"due": due}, once=str(due), caller=schedule.caller, tenant=APP)
         item = {"pk": _SCHEDULES, "sk": schedule.name, "cron": str(schedule.cron), "through": minute}
         with suppress(ConditionFailed):
