@@ -53,7 +53,7 @@ def test_it_has_all_of_theirs_and_nothing_of_anyone_elses_or_of_the_kits(ada, bo
     ]
 
     revisions = [job["revision"] for job in Table().query(f"jobs#{person.key}")]
-    for absent in ("bob", "For the team", "t0ken", ada.token, *revisions):
+    for absent in ("bob", "For the team", "t0ken", "_at_submission", ada.token, *revisions):
         assert absent.encode() not in b"".join(files.values())
 
 

@@ -12,8 +12,7 @@ import pytest
 from pydantic import AfterValidator, AliasPath, BaseModel, Field, RootModel, create_model
 from typing_extensions import TypedDict
 
-from lamplit.jobs.argument_defaults import InvalidArguments
-from lamplit.jobs.arguments import Arguments
+from lamplit.jobs.arguments import Arguments, InvalidArguments
 
 # Each kind of object is made from {name: (type, default)}.
 

@@ -18,7 +18,7 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
-from lamplit import App, Job, aws
+from lamplit import App, Job
 from tests.safety.job_arguments import BolderPurge, Options, Order, Parcel, Purge, renamed, typed_dict
 from tests.safety.support import look
 
@@ -183,7 +183,6 @@ def test_a_default_factory_gives_the_same_value_on_every_run(app, serve):
 
     client = serve(app)
     client.call("ship", orders=[{}, {"cents": 2}], parcel={})
-    assert "hush" not in str(aws.client("dynamodb").scan(TableName=app.table.name))
     client.jobs.finish()
     first, second = runs
     assert first == second
@@ -242,32 +241,65 @@ class Shipment(BaseModel):
     parcel: Parcel = Field(default_factory=ExpressParcel)
 
 
+class Filed(BaseModel):
+    id: UUID | None = None
+    _path: str = ""
+
+    @model_validator(mode="after")
+    def filed(self):
+        self.id = self.id or uuid4()
+        self._path = f"/{self.id}"
+        return self
+
+
 @pytest.mark.parametrize(
-    ("kind", "sent", "place"),
+    ("kind", "sent"),
     [
-        (NewUser, {}, "it.password"),
-        (Salted, {}, "it.salt"),
-        (frozenset[Parcel], [{}], "it.0.id"),
-        (list[Annotated[Parcel, BeforeValidator(lambda _: {})]], ["small"], "it.0.id"),
-        (Shipment, {}, "it.parcel"),
+        (Salted, {}),
+        (Tagged, []),
+        (frozenset[Parcel], [{}]),
+        (list[Annotated[Parcel, BeforeValidator(lambda _: {})]], ["small"]),
+        (Shipment, {}),
+        (list[Filed], [{"id": str(uuid4())}, {}]),
+        (create_model("Folder", file=(Filed, Field(default_factory=Filed))), {}),
     ],
-    ids=["secret", "not JSON", "in a set", "built by a validator", "of a subclass"],
+    ids=["not JSON", "named tuple", "in a set", "built by a validator", "of a subclass", "filled in", "in a default"],
 )
-def test_or_the_job_is_refused_by_the_defaults_name(app, serve, kind, sent, place):
+def test_each_run_gets_the_same_made_up_values(across, kind, sent):
+    runs = []
+
+    def create(it: kind, job: Job):
+        runs.append(it)
+        return job.checkpoint or job.continue_later(0, "again")
+
+    across(create, create, it=sent)
+    first, second = runs
+    assert first == second
+
+
+def test_a_job_is_refused_if_a_factory_makes_a_new_secret_each_time(app, serve):
     @app.job()
-    def create(it: kind): ...
+    def create(it: NewUser): ...
 
-    refusal = serve(app).call("create", it=sent)
-    assert (refusal.is_error, place in refusal.text) == (True, True)
+    refusal = serve(app).call("create", it={})
+    assert (refusal.is_error, "it.password" in refusal.text) == (True, True)
 
 
-def test_a_named_tuple_has_one_default_id_in_all_runs(across):
-    def tag(it: Tagged, job: Job):
-        if job.checkpoint is None:
-            job.continue_later(0, str(it.id))
-        return job.checkpoint == str(it.id)
+def test_the_default_of_an_init_var_may_differ_between_processes(across):
+    def process(*default):
+        @dataclasses.dataclass
+        class Export:
+            formats: dataclasses.InitVar[tuple[str, ...]] = default
 
-    assert across(tag, tag, it=[]).get("result") is True
+            def __post_init__(self, formats):
+                self.suffixes = ",".join(formats)
+
+        def purge(it: Export):
+            return it.suffixes
+
+        return purge
+
+    assert across(process("png", "gif"), process("gif", "png"), it={}).get("result") == "png,gif"
 
 
 def test_a_job_gets_the_defaults_that_its_resolver_saw(across):
@@ -298,7 +330,7 @@ def test_a_changed_default_spares_a_job_whose_other_fields_differ_each_time(acro
     assert across(version(1), version(2), it={"name": "report"} | sent).get("result") == 1
 
 
-def test_a_changed_default_fails_a_job_whose_model_a_validator_made_into_text(across):
+def test_a_default_is_kept_in_a_model_that_a_validator_makes_into_text(across):
     def version(dry_run):
         as_flag = AfterValidator(lambda it: "--dry-run" if it.dry_run else "")
         options = create_model("Options", dry_run=(bool, dry_run))
@@ -308,5 +340,4 @@ def test_a_changed_default_fails_a_job_whose_model_a_validator_made_into_text(ac
 
         return purge
 
-    assert across(version(True), version(False), flag={"dry_run": True}).get("result") == "--dry-run"
-    assert "flag.dry_run" in across(version(True), version(False), flag={}).get("error", "")
+    assert across(version(True), version(False), flag={}).get("result") == "--dry-run"

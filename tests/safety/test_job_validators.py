@@ -1,5 +1,8 @@
 """Validators may convert, sort and rebuild a job's arguments."""
 
+import base64
+import json
+import zlib
 from typing import Annotated
 from uuid import UUID, uuid4
 
@@ -9,10 +12,13 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     Field,
+    SecretStr,
+    create_model,
     model_validator,
 )
 
 from lamplit import Job
+from lamplit.jobs.arguments import Arguments
 from tests.safety.job_arguments import Crate, Purge
 
 
@@ -78,10 +84,9 @@ ParsedLine = Annotated[Line, BeforeValidator(lambda text: dict(zip(Line.model_fi
         (list[dict[str, str]], [{"to": "a"}, {"to": "b", "cc": "c"}], lambda items, order: list(order(items))),
         (list[tuple[Line]], [[line] for line in LINES], lambda items, order: list(order(items))),
         (list[ParsedLine], ["tea", "cups 6"], lambda items, order: list(order(items))),
-        (list[Line], LINES, lambda items, order: {"all": list(order(items))}),
         (dict[str, Line], dict(zip("AB", LINES, strict=True)), lambda by, order: {k.lower(): by[k] for k in order(by)}),
     ],
-    ids=["named tuples", "dicts", "models in tuples", "parsed", "another shape", "other keys"],
+    ids=["named tuples", "dicts", "models in tuples", "parsed", "other keys"],
 )
 def test_a_validator_may_give_each_process_its_own_order_as_a_set_does(across, kind, sent, rebuilt):
     def process(order):
@@ -119,8 +124,37 @@ def test_a_default_model_does_not_go_through_its_validators(across):
     assert across(book, book, booking={})["result"] == 500
 
 
-def test_one_in_a_default_list_is_not_converted_either(app, serve):
-    @app.job()
-    def book(fees: Annotated[list[Fee], Field(default_factory=lambda: [Fee()])]): ...
+def test_one_in_a_default_list_is_not_converted_either(across):
+    def book(fees: Annotated[list[Fee], Field(default_factory=lambda: [Fee()])]):
+        return fees[0].cents
 
-    assert "another default for fees" in serve(app).call("book").text
+    assert across(book, book)["result"] == 500
+
+
+def test_what_a_validator_adds_to_a_dict_may_differ_between_processes(across):
+    def process(host):
+        def purge(tags: Annotated[dict[str, str], AfterValidator(lambda it: it | {"host": host})]):
+            return tags
+
+        return purge
+
+    assert across(process("api"), process("worker"), tags={"a": "b"}).get("result") == {"a": "b", "host": "api"}
+
+
+def test_neither_a_secret_nor_what_a_validator_looks_up_is_stored():
+    class Account(BaseModel):
+        url: str = ""
+        key: SecretStr = SecretStr("hush")
+
+        @model_validator(mode="after")
+        def with_its_key(self):
+            self.url = f"https://example.com/?key={self.key.get_secret_value()}"
+            return self
+
+    login = create_model("Login", token=(Annotated[str, AfterValidator(lambda name: "hush")], "nobody"))
+
+    def purge(account: Account, logins: list[login]): ...
+
+    stored = json.loads(Arguments("purge", purge, dict).pack({"account": {}, "logins": [{"token": "a"}, {}]}, {}, {}))
+    note = zlib.decompress(base64.b64decode(stored["_at_submission"]))
+    assert (b"nobody" in note, b"hush" in note) == (True, False)

@@ -17,7 +17,7 @@ from lamplit.core.scratch import scratch_folder
 from lamplit.core.work import Overdue, Work
 from lamplit.files import File
 from lamplit.jobs import payloads, results, transitions
-from lamplit.jobs.argument_defaults import InvalidArguments
+from lamplit.jobs.arguments import InvalidArguments
 from lamplit.jobs.config import has_sign_in
 from lamplit.jobs.job import Ask, AwaitSignal, ContinueLater, Interruption, Job, Retry, Stopped
 from lamplit.jobs.job_type import JobType

@@ -1,5 +1,6 @@
 """What goes into a person's export. Text is taken only from fields that are named here, so no secret gets in."""
 
+import io
 import json
 from collections import Counter
 from collections.abc import Mapping
@@ -9,7 +10,7 @@ from typing import Any
 
 from lamplit import clock
 from lamplit.connections.grant import GRANTS
-from lamplit.jobs.arguments import as_sent
+from lamplit.jobs.arguments import without_notes
 from lamplit.jobs.info import STATUS, timestamp
 from lamplit.jobs.record import Record
 from lamplit.jobs.store import record_in
@@ -38,6 +39,9 @@ other/          The server's own records about you, such as what you have used o
 
 Logs, backups and anything that the application keeps by its own means are not here.
 """
+
+_LARGEST_ARGUMENTS = 50_000_000
+"""Far more than a request can hold, with the kit's notes. Anything larger is streamed."""
 
 
 def export(holdings: Holdings, account: Mapping[str, Any] | None, archive: Archive) -> Counter[str]:
@@ -93,7 +97,7 @@ def _add_job(holdings: Holdings, job: Record, archive: Archive) -> int:
         if payload and payload.key:
             names[payload.key] = (f"{role}.json",)
         elif payload and role == "arguments":
-            archive.add_json((*folder, "arguments.json"), as_sent(json.loads(payload.text)))
+            archive.add_json((*folder, "arguments.json"), json.loads(without_notes(payload.text.encode())))
         elif payload:
             archive.add_text((*folder, f"{role}.json"), payload.text)
     s3, copied = holdings.resources.s3, 0
@@ -103,7 +107,11 @@ def _add_job(holdings: Holdings, job: Record, archive: Archive) -> int:
             stored = s3.get_object(Bucket=holdings.resources.bucket, Key=key)
             unnamed = key.rpartition("/")[2] + (".json" if stored.get("ContentType") == "application/json" else "")
             with closing(stored["Body"]) as body:
-                archive.add_stream((*folder, *names.get(key, ("earlier", unnamed))), body)
+                name = (*folder, *names.get(key, ("earlier", unnamed)))
+                if name[-1].endswith(".json") and stored["ContentLength"] <= _LARGEST_ARGUMENTS:
+                    archive.add_stream(name, io.BytesIO(without_notes(body.read())))
+                else:
+                    archive.add_stream(name, body)
             copied += 1
     return copied
 

@@ -1,0 +1,215 @@
+"""A validated value as JSON that says what it is, and that is the same in every process.
+
+A snapshot is `[kind, class name, content]`, for an "object", "items", an "enum", a "sent enum" or a "leaf". Only what
+the call left out is held in full. A value that was sent, or that a validator made of it, is a digest: a bare string.
+"""
+
+import dataclasses
+import hashlib
+from collections import Counter, defaultdict, deque
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from enum import Enum
+from typing import Any
+
+from pydantic import BaseModel, RootModel, Secret, SecretBytes, SecretStr
+from pydantic_core import to_jsonable_python
+
+from lamplit.storage.round_trip import parts_of
+
+Snapshot = Any
+Path = tuple[object, ...]
+
+PLAIN = frozenset[type]({str, int, float, bool, type(None)})
+"""Large arguments are mostly of these types, and a look-up here is far quicker than `isinstance`."""
+COLLECTIONS = (list, tuple, set, frozenset, deque)
+
+UNKNOWN = "?"
+"""Stands for a secret, or for what has no JSON form, if it was sent. If it was not, None does."""
+
+_SECRETS_SOUGHT = 100
+_SHORTEST_SECRET = 4
+_DEEPEST = 100
+
+
+class Sent:
+    """The JSON for one place in a value. A list's items are pooled, since a validator may sort or filter them."""
+
+    def __init__(self, values: Iterable[Any]) -> None:
+        self.objects, self.by_key = 0, defaultdict[str, list[Any]](list)
+        self._inner: dict[str | None, Sent] = {}
+        left = list(values)
+        self.count = len(left)
+        while left:
+            if isinstance(value := left.pop(), list):
+                left += value
+            elif isinstance(value, dict):
+                self.objects += 1
+                for key, part in value.items():
+                    self.by_key[key].append(part)
+
+    def under(self, name: str | None, aliases: Iterable[list[Any]] = ()) -> "Sent":
+        """What was sent for a field. With None, for all of them."""
+        if name not in self._inner:
+            values = [it for key in (self.by_key if name is None else [name]) for it in self.by_key.get(key, ())]
+            for first, *rest in (path for path in aliases if path != [name]):
+                found = self.by_key.get(first, [])
+                for key in (it for it in rest if isinstance(it, str)):
+                    found = Sent(found).by_key[key]
+                values += found
+            self._inner[name] = Sent(values)
+        return self._inner[name]
+
+
+class Snapshots:
+    def __init__(self, aliases: Mapping[str, list[list[Any]]]) -> None:
+        self._aliases = aliases
+        self._seen: dict[int, object] = {}
+        self._secrets: set[str] = set()
+        """The text of each that was not sent. A validator may have put one in other text, such as a URL."""
+        self._times_set = Counter[Sent]()
+        self._filled_in: set[Sent] = set()
+        self.withheld: dict[Path, Any] = {}
+        """The parts of the latest value that were not sent and cannot be stored."""
+
+    def take(self, value: Any, sent: Sent | None = None) -> Snapshot:
+        """It takes two passes if the first finds a secret, or a field that a validator fills in for some items."""
+        known = len(self._secrets) + len(self._filled_in)
+        self._seen, self._times_set, self.withheld = {}, Counter(), {}
+        snapshot = self._take(value, sent, (), keep=False)
+        if len(self._secrets) + len(self._filled_in) > known:
+            self._seen, self._times_set = {}, Counter()
+            return self._take(value, sent, (), keep=False)
+        return snapshot
+
+    def _take(self, value: Any, sent: Sent | None, path: Path, keep: bool) -> Snapshot:
+        """All of it is held if nothing was `sent`. With `keep`, so is a leaf that may have been."""
+        cls, keep = type(value), keep or sent is None
+        if cls not in PLAIN:
+            if isinstance(value, Enum):
+                return ["enum" if keep else "sent enum", name_of(cls), content_of(value)]
+            if id(value) in self._seen or len(path) > _DEEPEST or isinstance(value, Iterator | type):
+                return None
+            if isinstance(value, Secret | SecretStr | SecretBytes):
+                text = it.decode("latin-1") if isinstance(it := value.get_secret_value(), bytes) else str(it)
+                if not sent and len(text) >= _SHORTEST_SECRET and len(self._secrets) < _SECRETS_SOUGHT:
+                    self._secrets.add(text)
+                return self._withhold(value, sent, path)
+            if (fields := fields_of(value)) is not None or isinstance(value, (dict, *COLLECTIONS)):
+                self._seen[id(value)] = value
+                if fields is None:
+                    snapshot = self._of_items(value, sent, path, keep)
+                else:
+                    snapshot = self._of_fields(value, fields, sent, path)
+                if isinstance(value, Hashable | list | dict):  # Others are taken once, as a validator may link them.
+                    del self._seen[id(value)]
+                return snapshot
+        try:
+            content = content_of(value)
+        except (ValueError, TypeError):
+            return self._withhold(value, sent, path)
+        if keep and any(secret in str(content) for secret in self._secrets):
+            return self._withhold(value, None, path)
+        return ["leaf", name_of(cls), content] if keep else digest_of(content)
+
+    def _of_items(self, value: Any, sent: Sent | None, path: Path, keep: bool) -> Snapshot:
+        sent = sent.under(None) if sent and isinstance(value, dict) else sent
+        items = [self._take(it, sent, (*path, index), keep) for index, it in enumerate(items_of(value))]
+        if not keep and all(map(is_digest, items)):
+            return digest_of(sorted(items))
+        return ["items", name_of(type(value)), items]
+
+    def _of_fields(self, value: Any, fields: dict[str, Any], sent: Sent | None, path: Path) -> Snapshot:
+        inner, parts = {name: self._sent_for(value, name, sent) for name in fields}, {}
+        # A validator that fills in one field may make the others from it.
+        is_filled_in = bool(path) and any(it is None and self._is_set(value, name) for name, it in inner.items())
+        for name, it in inner.items():
+            if not _is_hidden(value, name):
+                keep = is_filled_in or self._may_be_left_out(value, name, sent, it)
+                parts[name] = self._take(fields[name], it, (*path, name), keep)
+            elif it or dataclasses.is_dataclass(value):
+                parts[name] = self._take(fields[name], Sent(()), (*path, name), keep=False)
+            else:
+                parts[name] = self._withhold(fields[name], None, (*path, name))
+        is_data = isinstance(value, dict) and parts and self._aliases.keys().isdisjoint(parts)
+        if is_data and all(map(is_digest, parts.values())):
+            return digest_of(sorted(parts.items()))
+        return ["object", "dict" if isinstance(value, dict) else name_of(type(value)), parts]
+
+    def _sent_for(self, value: Any, name: str, sent: Sent | None) -> Sent | None:
+        if sent is None or isinstance(value, RootModel | tuple):
+            return sent
+        inner = sent.under(name, self._aliases.get(name, ()))
+        # If no object was sent, a validator built this one, and only its defaults count as left out.
+        is_built = not sent.objects and (isinstance(value, dict) or self._is_set(value, name))
+        return inner if inner.count or is_built else None
+
+    def _may_be_left_out(self, value: Any, name: str, sent: Sent | None, inner: Sent | None) -> bool:
+        """Some items of a list sent this field. If more than those have it set, a validator has filled it in."""
+        if not (sent and inner) or inner is sent or inner.count >= sent.objects:
+            return False
+        self._times_set[inner] += (is_set := self._is_set(value, name))
+        if self._times_set[inner] > inner.count:
+            self._filled_in.add(inner)
+        return not is_set or inner in self._filled_in
+
+    def _is_set(self, value: Any, name: str) -> bool:
+        """Whether a field has something other than its default."""
+        if isinstance(value, BaseModel):
+            return name in value.model_fields_set
+        if field := getattr(value, "__dataclass_fields__", {}).get(name):
+            return field.default_factory is dataclasses.MISSING and getattr(value, name) is not field.default
+        return name not in self._aliases
+
+    def _withhold(self, value: Any, sent: Sent | None, path: Path) -> Snapshot:
+        if sent:
+            return UNKNOWN
+        self.withheld[path] = value
+        return None
+
+
+def fields_of(value: Any) -> dict[str, Any] | None:
+    if isinstance(value, dict):
+        return value if all(type(key) is str for key in value) else None
+    if isinstance(value, COLLECTIONS):
+        return value._asdict() if hasattr(value, "_fields") else None  # type: ignore[union-attr]
+    if isinstance(value, type):
+        return None
+    if dataclasses.is_dataclass(value) and len(value.__dataclass_fields__) > len(dataclasses.fields(value)):
+        return (parts_of(value) or {}) | getattr(value, "__dict__", {})  # With what it has made of its `InitVar`s.
+    return parts_of(value)
+
+
+def items_of(value: Any) -> list[Any]:
+    return list(value.items() if isinstance(value, dict) else value)
+
+
+def content_of(leaf: Any) -> Any:
+    if isinstance(leaf, Enum):  # A number says nothing of its meaning, so its name goes with it.
+        value = to_jsonable_python(leaf.value, fallback=lambda _: None)
+        return [None if isinstance(leaf.value, str) else leaf.name, value]
+    if isinstance(leaf, float):
+        return repr(float(leaf))  # NaN is equal only as text.
+    if isinstance(leaf, bytes):
+        return leaf.decode("latin-1")
+    return leaf if type(leaf) in PLAIN else to_jsonable_python(leaf)
+
+
+def is_digest(snapshot: Snapshot) -> bool:
+    return type(snapshot) is str and snapshot != UNKNOWN
+
+
+def digest_of(plain: object) -> str:
+    """A number has the same one as an int, a float or a `Decimal`."""
+    return hashlib.sha256(ascii(str(plain).removesuffix(".0")).encode()).hexdigest()[:10]
+
+
+def name_of(cls: type) -> str:
+    """`Box` and `Box[int]` count as one class."""
+    return cls.__name__.partition("[")[0]
+
+
+def _is_hidden(value: Any, name: str) -> bool:
+    """An excluded field is never stored, nor an attribute that is no field."""
+    if field := getattr(value, "__pydantic_fields__", {}).get(name):
+        return bool(field.exclude or field.init_var)
+    return dataclasses.is_dataclass(value) and all(it.name != name for it in dataclasses.fields(value))
