@@ -7,6 +7,7 @@ from mcp.server.elicitation import render_elicitation_schema
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
+from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import Refusal
 from lamplit.jobs.record import Answer, Question, Record
 
@@ -40,7 +41,13 @@ def look_up(job: Record, name: str, message: str, form: type[BaseModel]) -> Base
 
 def _schema_of(form: type[BaseModel]) -> dict[str, Any]:
     """A default from a factory is not shown, and each run would make its own. So unless it is empty, it is required."""
-    schema = render_elicitation_schema(form)
+    try:
+        schema = render_elicitation_schema(form)
+    except TypeError as error:
+        raise ConfigurationError(
+            f"the form {form.__name__} can have only text, numbers, booleans and choices. "
+            "For a file, give the job an Upload parameter."
+        ) from error
     for name, field in form.model_fields.items():
         shown_as = field.validation_alias if isinstance(field.validation_alias, str) else name
         has_factory = field.default_factory and not field.default_factory_takes_validated_data
