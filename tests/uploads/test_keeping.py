@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
@@ -391,7 +392,18 @@ def test_a_call_can_save_the_dump_of_a_value_that_it_has_deleted_but_not_for_ano
     assert ada.call("receipts").data["result"] == ["42 EUR"]
 
 
-@pytest.mark.parametrize("saved_as", [lambda it: it, Expense.model_dump, Expense.model_dump_json])
+@pytest.mark.parametrize(
+    "saved_as",
+    [
+        lambda it: it,
+        Expense.model_dump,
+        Expense.model_dump_json,
+        lambda it: it.model_dump(round_trip=True),
+        lambda it: it.model_dump_json(round_trip=True),
+        lambda it: {"title": "", "receipt": it.receipt.id, "extras": iter([it.receipt])},
+    ],
+    ids=["model", "dict", "JSON", "round trip dict", "round trip JSON", "generator"],
+)
 def test_a_job_can_put_back_another_teams_file_from_its_checkpoint(office, saved_as):
     app, inbox, start = office
 
@@ -402,7 +414,8 @@ def test_a_job_can_put_back_another_teams_file_from_its_checkpoint(office, saved
                 inbox.put("k", Expense.model_validate_json(taken) if isinstance(taken, str) else Expense(**taken))
                 return
             taken = saved_as(inbox.get("k").value)
-        job.save(taken)
+        with ThreadPoolExecutor() as without_a_caller:
+            without_a_caller.submit(job.save, taken).result()
         with app.acting_for(claims={"org_id": "acme"}):
             inbox.delete("k")
         job.continue_later(2 * HOUR)
@@ -434,6 +447,46 @@ def test_a_cleanup_can_put_back_the_file_that_its_job_took(office):
     assert ada.call("receipts").data["result"] == ["42 EUR"]
 
 
+def test_a_cleanup_can_put_back_a_file_that_was_taken_just_before_the_cancel(office):
+    app, inbox, start = office
+
+    @app.job(cleanup=lambda taken: inbox.replace("k", Expense.model_validate(taken)))
+    def process(job: Job) -> None:
+        taken = inbox.get("k")
+        inbox.delete("k", taken.version)
+        ada.call("cancel_job", id=job.id)
+        while not job.cancelled:
+            time.sleep(0.01)
+        job.save(taken.value)
+
+    ada = start()
+    ada.call("process")
+    ada.jobs.run()
+    assert ada.call("receipts").data["result"] == ["42 EUR"]
+
+
+def test_a_file_that_a_scheduled_job_keeps_is_not_for_a_call_that_acts_for_another_team(office):
+    (app, inbox, start), ids = office, []
+
+    @app.schedule("0 0 * * *")
+    def nightly(job: Job) -> None:
+        with app.acting_for(claims={"org_id": "acme"}):
+            expense = inbox.get("k").value
+        ids.append(expense.receipt.id)
+        job.continue_later(3 * HOUR, expense)
+
+    @app.tool()
+    def file_for_globex(receipt_id: str) -> None:
+        with app.acting_for(claims={"org_id": "globex"}):
+            inbox.put("k", Expense(title="", receipt=receipt_id))
+
+    ada = start()
+    ada.jobs.sweep()
+    sweep_after(ada, DAY)
+    ada.jobs.run()
+    assert code(ada.as_user("eve").call("file_for_globex", receipt_id=ids[0])) == "unknown_upload"
+
+
 @pytest.mark.parametrize("is_checked", [True, False])
 def test_a_cancelled_jobs_last_checkpoint_reaches_its_cleanup_although_it_has_a_file(office, is_checked):
     (app, inbox, start), stopped = office, []
@@ -458,12 +511,25 @@ def test_a_signal_takes_the_id_of_a_file_but_not_the_file_which_it_would_not_kee
     @app.tool()
     def pass_on() -> None:
         expense = inbox.get("k").value
-        for payload in (expense, expense.model_dump()):
+        for payload in (expense, expense.model_dump(), expense.model_dump(round_trip=True), deque([expense])):
             with pytest.raises(ToolError, match="A signal does not keep an Upload"):
                 app.jobs.signal("0" * 32, "receipt", payload)
         app.jobs.signal("0" * 32, "receipt", {"id": expense.receipt.id})
 
     assert not start().call("pass_on").is_error
+
+
+def test_a_job_that_asks_for_a_file_is_told_what_a_form_can_have(office):
+    app, _, start = office
+
+    @app.job(asks=True)
+    def claim(job: Job) -> None:
+        job.ask("expense", "What did you spend?", Expense)
+
+    ada = start()
+    job = ada.call("claim").data
+    ada.jobs.run()
+    assert "the form Expense can have only" in ada.call("get_job", id=job["id"]).data["error"]
 
 
 def test_a_value_that_takes_a_file_just_as_the_sweep_gives_it_up_does_not_lose_it(ada, monkeypatch):

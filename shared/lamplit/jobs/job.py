@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
@@ -12,6 +13,7 @@ from pydantic_core import to_json
 
 from lamplit import clock
 from lamplit.core.errors import ConfigurationError
+from lamplit.core.work import PartOfWork, current_work
 from lamplit.jobs import payloads, questions, signals, transitions
 from lamplit.jobs.config import DAY, MAX_PERIOD, require_positive
 from lamplit.jobs.record import Question, storable
@@ -137,13 +139,10 @@ class Job:
 
         Pass `cancellable=False` before a step that cannot be taken back. From then on a cancel leaves the job running.
         """
-        try:
-            text, as_json = payloads.to_whole_json(checkpoint, for_python=True)
-        except payloads.NotANumber as error:
-            raise ConfigurationError(f"in the job's checkpoint, {error}. Save None or text in its place.") from None
-        except payloads.Withheld as error:
-            raise ConfigurationError(f"a checkpoint is stored as JSON, which {error}.") from None
-        self._before_save(checkpoint)
+        # A thread may have no context, and an `Upload` needs a caller.
+        with nullcontext() if current_work.get() else PartOfWork(self._work, self._work.caller):
+            text, as_json = _as_stored(checkpoint)
+            self._before_save((checkpoint, as_json))  # Only the JSON still has what a generator gave.
         step_before = self._step
         if (digest := _digest(as_json)) != self._digest:
             self._checkpoint_round = self._lease.record.rounds
@@ -241,6 +240,15 @@ class Job:
     def _stop_if_cancelled(self) -> None:
         if self.cancelled:
             raise Stopped
+
+
+def _as_stored(checkpoint: Any) -> tuple[bytes, Any]:
+    try:
+        return payloads.to_whole_json(checkpoint, for_python=True)
+    except payloads.NotANumber as error:
+        raise ConfigurationError(f"in the job's checkpoint, {error}. Save None or text in its place.") from None
+    except payloads.Withheld as error:
+        raise ConfigurationError(f"a checkpoint is stored as JSON, which {error}.") from None
 
 
 def _digest(checkpoint: Any) -> str:

@@ -44,7 +44,7 @@ class Jobs:
         self.before_submit: list[Callable[[str, str, bytes, object], None]] = []
         """Each gets the `pk` and `sk` that a job will have, and its arguments as stored and as its tool got them."""
         self.before_save: list[Callable[[str, str, object], None]] = []
-        """Each gets a job's `pk` and `sk`, and the checkpoint that it is about to store."""
+        """Each gets a job's `pk` and `sk`, and the checkpoint that it is about to store, paired with its JSON."""
         self.before_signal: list[Callable[[object], None]] = []
         """Each gets the payload that is about to be sent."""
         self.before_run: list[Callable[[dict[str, Any]], None]] = []

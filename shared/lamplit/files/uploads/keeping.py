@@ -3,18 +3,19 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 
 from lamplit.core.refusals import Refusal, WorkEnded
 from lamplit.core.sharing import SharedBy
+from lamplit.core.work import current_work, outside_work
 from lamplit.files.uploads.config import ID_PATTERN
-from lamplit.files.uploads.holds import Holds, referred_to_in
+from lamplit.files.uploads.holds import Holds, UnknownUpload, referred_to_in
 from lamplit.files.uploads.notes import current_notes
 from lamplit.files.uploads.store import Store
 from lamplit.files.uploads.upload import Upload, check_ids, check_uploads_in, members_of, side_by_side, uploads_in
 from lamplit.storage import Table
+from lamplit.storage.attachments import STORED_ID
 
-_AS_JSON = re.compile(rf'"id": ?"({ID_PATTERN})",\s*"name"')
+_AS_JSON = re.compile(rf'"(?:id|{re.escape(STORED_ID)})": ?"({ID_PATTERN})",\s*"name"')
 
 
 def follow_a_value(table: Table, pk: str, sk: str, old: str, new: str, shared_by: SharedBy) -> None:
@@ -25,17 +26,32 @@ def follow_a_value(table: Table, pk: str, sk: str, old: str, new: str, shared_by
 
 def keep_for_a_job(table: Table, pk: str, sk: str, arguments: bytes, values: object) -> None:
     """`values` are the arguments as the job's tool got them."""
-    upload_ids = set(re.findall(f'"({ID_PATTERN})"', arguments.decode()))
-    check_ids(upload_ids, partial(_keep, Store(table), pk, sk, _checked_in(values)))
+    store, checked = Store(table), _checked_in(values)
+
+    def keep(upload_id: str) -> None:
+        if _may_keep(store, checked, upload_id):
+            store.holds.add(upload_id, pk, sk, is_job=True)
+
+    check_ids(set(re.findall(f'"({ID_PATTERN})"', arguments.decode())), keep)
 
 
 def keep_for_a_checkpoint(table: Table, pk: str, sk: str, checkpoint: object) -> None:
     """Each file costs AWS calls only the first time that a run saves it."""
-    notes = current_notes()
-    if new := set(_files_in(checkpoint)) - notes.in_the_checkpoint:
-        with suppress(WorkEnded):  # The last checkpoint of a cancelled job must still reach its cleanup.
-            is_kept = side_by_side(new, partial(_keep, Store(table), pk, sk, _checked_in(checkpoint) | notes.dumped))
-            notes.in_the_checkpoint.update(upload_id for upload_id in new if is_kept[upload_id])
+    notes, work = current_notes(), current_work.get()
+    new = set(_files_in(checkpoint)) - notes.in_the_checkpoint
+    if not new or (work and work.whole.has_ended):
+        return
+    store, checked = Store(table), set(notes.dumped)
+    with suppress(WorkEnded):  # The last checkpoint of a cancelled job must still reach its cleanup.
+        checked |= _checked_in(checkpoint)
+
+    def keep(upload_id: str) -> None:
+        if _may_keep(store, checked, upload_id):
+            with outside_work(), suppress(UnknownUpload):  # That cleanup may need the file too, if it still exists.
+                store.holds.add(upload_id, pk, sk, is_job=True)
+            notes.in_the_checkpoint.add(upload_id)
+
+    side_by_side(new, keep)
 
 
 def refuse_in_a_signal(payload: object) -> None:
@@ -47,14 +63,13 @@ def refuse_in_a_signal(payload: object) -> None:
         )
 
 
-def _keep(store: Store, pk: str, sk: str, checked: set[str], upload_id: str) -> bool:
+def _may_keep(store: Store, checked: set[str], upload_id: str) -> bool:
     # No file is checked twice: the value that it was read from may be gone, or another team's.
     if upload_id not in checked:
         try:
             store.for_the_caller(upload_id)
         except Refusal:  # It only looks like one of their files.
             return False
-    store.holds.add(upload_id, pk, sk, is_job=True)
     return True
 
 
@@ -68,7 +83,9 @@ def _files_in(value: object) -> Iterator[str]:
     match value:
         case Upload():
             yield value.id
-        case {"id": str(upload_id), "name": _, "size": _, "content_type": _} if re.fullmatch(ID_PATTERN, upload_id):
+        case {"name": _, "size": _, "content_type": _, **rest} if re.fullmatch(
+            ID_PATTERN, upload_id := str(rest.get(STORED_ID, rest.get("id")))
+        ):
             yield upload_id
         case str():
             yield from _AS_JSON.findall(value)

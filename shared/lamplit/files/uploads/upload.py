@@ -4,6 +4,7 @@ import io
 import math
 import re
 import shutil
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -206,4 +207,4 @@ def uploads_in(value: object) -> Iterator[Upload]:
 
 
 def members_of(value: object) -> Iterable[object]:
-    return value if isinstance(value, set | frozenset) else (parts_of(value) or {}).values()
+    return value if isinstance(value, set | frozenset | deque) else (parts_of(value) or {}).values()
