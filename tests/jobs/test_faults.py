@@ -173,7 +173,8 @@ def test_a_cleanup_waits_for_the_body_that_is_still_starting_what_it_must_stop(a
 def test_on_lambda_a_run_gets_back_the_disk_that_a_killed_one_had_filled(app, serve, monkeypatch, tmp_path):
     @app.job()
     def export(job: Job):
-        return sum(1 for _ in job.folder.parent.glob("lamplit.*"))
+        assert "." not in job.folder.name  # `path.split(".")[0]` must stay inside it.
+        return sum(1 for _ in job.folder.parent.glob("lamplit-scratch-*"))
 
     def folders_seen():
         job = client.call("export").data
