@@ -243,6 +243,24 @@ def test_a_passing_fault_is_retried_with_growing_pauses_and_the_same_key(app, ou
     assert times[3] - times[2] > times[1] - times[0]
 
 
+@pytest.mark.parametrize(
+    ("fault", "pause"),
+    [(Retry("Busy.", after=600), 600), (ClientError({"Error": {"Code": "ThrottlingException"}}, "Invoke"), 1)],
+)
+def test_a_passing_fault_in_a_tool_that_the_job_calls_is_retried(app, outcome, fault, pause):
+    @app.tool()
+    def look_up(attempt: int) -> None:
+        if attempt == 1:
+            raise fault
+
+    @app.job()
+    async def report(job: Job):
+        await app.call_tool("look_up", {"attempt": job.attempt})
+        return clock.offset
+
+    assert outcome("report")["result"] >= pause - 1
+
+
 def test_a_job_that_uses_up_its_attempts_fails_with_the_last_reason(app, outcome):
     @app.job(attempts=2)
     def flaky(job: Job):
@@ -544,6 +562,8 @@ class TestCleanup:
             stopped.append((checkpoint, app.jobs.running()))
             if checkpoint == "stubborn" and len(stopped) == 1:
                 raise Retry
+            if checkpoint == "stubborn in a task group" and len(stopped) == 1:
+                raise ExceptionGroup("", [Retry()])
 
         @app.job(cleanup=stop_remote)
         def remote(then: str, job: Job):
@@ -577,15 +597,16 @@ class TestCleanup:
         client.jobs.finish()
         assert stopped == expected
 
-    def test_it_is_tried_again_when_it_asks(self, client, stopped):
-        job = client.call("remote", then="stubborn").data
+    @pytest.mark.parametrize("then", ["stubborn", "stubborn in a task group"])
+    def test_it_is_tried_again_when_it_asks(self, client, stopped, then):
+        job = client.call("remote", then=then).data
         client.jobs.run()
         client.call("cancel_job", id=job["id"])
         client.jobs.run()
         client.advance(62)
         client.jobs.sweep()
         client.jobs.finish()
-        assert [checkpoint for checkpoint, _ in stopped] == ["stubborn", "stubborn"]
+        assert [checkpoint for checkpoint, _ in stopped] == [then, then]
 
 
 def test_the_log_of_a_public_app_holds_no_whole_job_id(serve, capsys):

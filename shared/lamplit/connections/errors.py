@@ -1,8 +1,8 @@
 """Why a caller has no token."""
 
 from lamplit.connections.provider import Provider
+from lamplit.core import refusals
 from lamplit.core.refusals import Refusal
-from lamplit.jobs import Retry
 
 CHECK_FIRST = "This stopped where it needed the account, so check what it would repeat before you start it again."
 
@@ -51,11 +51,9 @@ class ForeignAddress(Refusal):
         )
 
 
-class Unavailable(Refusal, Retry):
-    """A caller is told to try again, and a job runs again by itself."""
-
+class Unavailable(refusals.Unavailable):
     def __init__(self, provider: Provider) -> None:
-        super().__init__(f"The sign-in service of {provider.title} is not answering. Try again shortly.", "unavailable")
+        super().__init__(f"The sign-in service of {provider.title} is not answering. Try again shortly.")
 
 
 class ReplyLost(Unavailable):

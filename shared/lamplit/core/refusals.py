@@ -1,5 +1,6 @@
-"""Tool errors that carry a code, so that no program has to match their wording."""
+"""Tool errors that carry a code, so that no program has to match their wording, and faults that may pass."""
 
+import math
 import re
 from collections.abc import Iterable
 
@@ -27,6 +28,32 @@ class WorkEnded(Refusal):
             "Work that outlasts a call belongs in an @app.job.",
             "work_ended",
         )
+
+
+class Retry(Exception):
+    """Raise this from a job for a fault that may pass. The user sees `reason`.
+
+    The job runs again after a growing pause, or after `after` seconds, until its attempts are used up.
+    """
+
+    def __init__(self, reason: str = "", *, after: float | None = None) -> None:
+        super().__init__(reason or "A service it needs was unavailable.")
+        self.after = None if after is None else as_a_delay(after)
+
+
+class Unavailable(Refusal, Retry):
+    """A caller is told to try again, and a job runs again by itself, also if it met this in a tool that it called."""
+
+    def __init__(self, message: str, after: float | None = None) -> None:
+        super().__init__(message, "unavailable")
+        self.after = after
+
+
+def as_a_delay(seconds: float) -> float:
+    if not math.isfinite(seconds):
+        raise ValueError(f"A delay is a number of seconds, not {seconds!r}")
+    # A delay worked out from a time that has just passed is negative.
+    return max(float(seconds), 0)
 
 
 def complaints(error: ValidationError) -> str:

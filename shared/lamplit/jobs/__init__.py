@@ -5,9 +5,10 @@ to the two kinds of client. `worker`, `run`, `cleanup`, `lease` and `results` ru
 `signals` wake a job through its `mailbox`.
 """
 
+from lamplit.core.refusals import Retry
 from lamplit.jobs.config import JobConfig, JobOptions
 from lamplit.jobs.info import JobInfo
-from lamplit.jobs.job import Job, Retry
+from lamplit.jobs.job import Job
 from lamplit.jobs.service import Jobs
 
 __all__ = ["Job", "JobConfig", "JobInfo", "JobOptions", "Jobs", "Retry"]

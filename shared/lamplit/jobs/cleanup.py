@@ -4,9 +4,9 @@ from enum import Enum, auto
 from functools import partial
 
 from lamplit import aws
+from lamplit.core.refusals import Retry
 from lamplit.core.work import Overdue, Work
 from lamplit.jobs import payloads
-from lamplit.jobs.job import Retry
 from lamplit.jobs.job_type import JobType
 from lamplit.jobs.record import Payload, Record
 from lamplit.jobs.run import Runner
@@ -36,6 +36,11 @@ def clean_up(job: Record, checkpoint: Payload, job_type: JobType | None, runner:
             runner.run(work, partial(result_of, partial(job_type.cleanup, value)))
         except (Exception, Overdue) as error:
             report("job cleanup failed", error=error, **job.log_fields)
-            is_passing = isinstance(error, Retry | Overdue) or aws.is_transient(error)
-            return Cleanup.TRY_AGAIN if is_passing else Cleanup.FAILED
+            return Cleanup.TRY_AGAIN if _may_pass(error) else Cleanup.FAILED
     return Cleanup.DONE
+
+
+def _may_pass(error: BaseException) -> bool:
+    if isinstance(error, BaseExceptionGroup):  # From a task group.
+        return any(map(_may_pass, error.exceptions))
+    return isinstance(error, Retry | Overdue) or aws.is_transient(error)

@@ -13,6 +13,7 @@ from pydantic_core import to_json
 
 from lamplit import clock
 from lamplit.core.errors import ConfigurationError
+from lamplit.core.refusals import as_a_delay
 from lamplit.core.work import PartOfWork, current_work
 from lamplit.jobs import payloads, questions, signals, transitions
 from lamplit.jobs.config import DAY, MAX_PERIOD, require_positive
@@ -26,17 +27,6 @@ Form = TypeVar("Form", bound=BaseModel)
 UNCHANGED: Any = object()
 # A wait runs out this long before the job's life does, so that the body can still deal with that.
 _LAST_HOUR = 60 * 60
-
-
-class Retry(Exception):
-    """Raise this from a job for a fault that may pass. The user sees `reason`.
-
-    The job runs again after a growing pause, or after `after` seconds, until its attempts are used up.
-    """
-
-    def __init__(self, reason: str = "", *, after: float | None = None) -> None:
-        super().__init__(reason or "A service it needs was unavailable.")
-        self.after = None if after is None else _delay(after)
 
 
 class Interruption(BaseException):
@@ -157,7 +147,7 @@ class Job:
 
     def continue_later(self, seconds: float = 0, checkpoint: Any = UNCHANGED) -> NoReturn:
         """End this run, and run the function again after `seconds`. No Lambda runs in between."""
-        pause = ContinueLater(_delay(seconds))
+        pause = ContinueLater(as_a_delay(seconds))
         if checkpoint is not UNCHANGED:
             self.save(checkpoint)
         self._pause(pause)
@@ -253,10 +243,3 @@ def _as_stored(checkpoint: Any) -> tuple[bytes, Any]:
 
 def _digest(checkpoint: Any) -> str:
     return hashlib.sha256(to_json(checkpoint)).hexdigest()
-
-
-def _delay(seconds: float) -> float:
-    if not math.isfinite(seconds):
-        raise ValueError(f"A delay is a number of seconds, not {seconds!r}")
-    # A delay worked out from a time that has just passed is negative.
-    return max(float(seconds), 0)

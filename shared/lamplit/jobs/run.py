@@ -12,14 +12,14 @@ from mcp.server.mcpserver.exceptions import ToolError
 from lamplit import aws
 from lamplit.core.caller import PUBLIC
 from lamplit.core.errors import ConfigurationError
-from lamplit.core.refusals import Refusal, WorkEnded
+from lamplit.core.refusals import Refusal, Retry, WorkEnded
 from lamplit.core.scratch import scratch_folder
 from lamplit.core.work import Overdue, Work
 from lamplit.files import File
 from lamplit.jobs import payloads, results, transitions
 from lamplit.jobs.arguments import InvalidArguments
 from lamplit.jobs.config import has_sign_in
-from lamplit.jobs.job import Ask, AwaitSignal, ContinueLater, Interruption, Job, Retry, Stopped
+from lamplit.jobs.job import Ask, AwaitSignal, ContinueLater, Interruption, Job, Stopped
 from lamplit.jobs.job_type import JobType
 from lamplit.jobs.lease import Lease
 from lamplit.jobs.leased_work import LeasedWork

@@ -15,7 +15,7 @@ from mcp.shared.exceptions import MCPError
 from mcp_types import INTERNAL_ERROR, INVALID_PARAMS, CallToolResult, TextContent
 from pydantic import ValidationError
 
-from lamplit.core.refusals import Refusal, complaints
+from lamplit.core.refusals import Refusal, Retry, Unavailable, complaints
 from lamplit.core.work import current_work
 from lamplit.server.access import MissingScopes
 from lamplit.server.porting import is_fastmcp_refusal
@@ -43,6 +43,8 @@ def _as_a_refusal(error: BaseException) -> ToolError | None:
     if isinstance(error, BaseExceptionGroup):  # From a task group, where the first exception ends the others.
         refusals = [_as_a_refusal(each) for each in error.exceptions]
         return refusals[0] if all(refusals) else None
+    if isinstance(error, Retry) and not isinstance(error, ToolError):
+        return Unavailable(str(error), error.after)
     if is_fastmcp_refusal(error):
         return ToolError(str(error))
     return error if isinstance(error, ToolError) and not isinstance(error, UnexpectedToolError) else None
