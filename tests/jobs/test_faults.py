@@ -170,6 +170,28 @@ def test_a_cleanup_waits_for_the_body_that_is_still_starting_what_it_must_stop(a
     assert renders == set()
 
 
+def test_a_slow_save_does_not_undo_a_later_one_from_another_thread(app, serve):
+    @app.job()
+    def render(job: Job):
+        if job.checkpoint:
+            return job.checkpoint[1:]
+        started = ["x" * 40_000, "first"]
+
+        def overtake(_):
+            faults.clear()
+            started.append("second")
+            with ThreadPoolExecutor(1) as thread:
+                thread.submit(job.save, started)
+
+        faults.before = overtake
+        return job.continue_later(checkpoint=started)
+
+    client, faults = serve(app), Faults()
+    job = client.call("render").data
+    client.jobs.run()
+    assert look(client, job)["result"] == ["first", "second"]
+
+
 def test_on_lambda_a_run_gets_back_the_disk_that_a_killed_one_had_filled(app, serve, monkeypatch, tmp_path):
     @app.job()
     def export(job: Job):

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import threading
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -72,6 +73,8 @@ class Job:
         self._latest: list[Any] = [None]
         """The checkpoint, in a list that the log's filter shares."""
         self._step = ""
+        self._saves = 0
+        self._numbering = threading.RLock()
         record = lease.record
         self.id = record.id
         self.user = record.user
@@ -130,19 +133,20 @@ class Job:
         Pass `cancellable=False` before a step that cannot be taken back. From then on a cancel leaves the job running.
         """
         # A thread may have no context, and an `Upload` needs a caller.
-        with nullcontext() if current_work.get() else PartOfWork(self._work, self._work.caller):
+        with self._numbering, nullcontext() if current_work.get() else PartOfWork(self._work, self._work.caller):
             text, as_json = _as_stored(checkpoint)
             self._before_save((checkpoint, as_json))  # Only the JSON still has what a generator gave.
-        step_before = self._step
-        if (digest := _digest(as_json)) != self._digest:
-            self._checkpoint_round = self._lease.record.rounds
-        self._take_checkpoint(as_json, digest)
+            step_before = self._step
+            if (digest := _digest(as_json)) != self._digest:
+                self._checkpoint_round = self._lease.record.rounds
+            self._take_checkpoint(as_json, digest)
+            number = self._saves = self._saves + 1
         self._work.step = self._step
         if self._step != step_before:
             self._work.note_new_checkpoint()
         self._lease.note_warnings(self._work.warnings or ())  # A later run will not repeat what led to them.
         stored = None if checkpoint is None else payloads.store(self.id, text)
-        self._lease.save(stored, self._checkpoint_round, cancellable=cancellable)
+        self._lease.save(stored, self._checkpoint_round, number, cancellable=cancellable)
         self._stop_if_cancelled()
 
     def continue_later(self, seconds: float = 0, checkpoint: Any = UNCHANGED) -> NoReturn:

@@ -27,6 +27,7 @@ class Lease:
         self._holder = record.holder
         self._lock = threading.RLock()
         self._last_report = -HEARTBEAT_SECONDS
+        self._latest_save = 0
         self._on_lost: Callable[[], None] = lambda: None
         self.record = record
         self.is_lost = False
@@ -79,11 +80,16 @@ class Lease:
                 self._last_report = time.monotonic()
                 self._beat()
 
-    def save(self, checkpoint: Payload | None, checkpoint_round: int, *, cancellable: bool) -> None:
+    def save(self, checkpoint: Payload | None, checkpoint_round: int, number: int, *, cancellable: bool) -> None:
+        """Threads get here in any order, so `number` says which checkpoint is the latest."""
         with self._lock:
             if not cancellable:
                 self.unwritten["is_cancellable"] = False
-            self.unwritten |= {"checkpoint": checkpoint, "checkpoint_round": checkpoint_round}
+            if number > self._latest_save:
+                self._latest_save = number
+                self.unwritten |= {"checkpoint": checkpoint, "checkpoint_round": checkpoint_round}
+            else:
+                payloads.discard(checkpoint)
             self._write(transitions.renew)
 
     def save_arguments(self, arguments: Payload) -> None:
