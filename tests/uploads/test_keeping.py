@@ -8,7 +8,7 @@ from typing import Annotated
 
 import pytest
 from botocore.client import BaseClient
-from pydantic import BaseModel, PlainSerializer, WrapSerializer
+from pydantic import BaseModel, BeforeValidator, PlainSerializer, WrapSerializer
 
 from lamplit import EVERYONE, App, Job, ToolError, Upload, aws
 from lamplit.aws import bucket
@@ -517,6 +517,38 @@ def test_a_signal_takes_the_id_of_a_file_but_not_the_file_which_it_would_not_kee
         app.jobs.signal("0" * 32, "receipt", {"id": expense.receipt.id})
 
     assert not start().call("pass_on").is_error
+
+
+def test_a_job_keeps_the_files_that_a_validator_makes_of_its_argument(serve):
+    app = App("batches", public=True)
+
+    @app.job(deadline=10 * DAY)
+    def merge(files: Annotated[list[Upload], BeforeValidator(lambda ids: ids.split(","))], job: Job) -> None:
+        job.continue_later(3 * DAY)
+
+    client = serve(app)
+    client.call("merge", files=",".join(client.upload(content, "a") for content in (b"1", b"2")))
+    client.jobs.run()
+    sweep_after(client, 2 * DAY)
+    assert in_the_bucket() == [b"1", b"2"]
+
+
+def test_a_value_from_when_a_file_was_only_an_id_is_left_out_since_nothing_keeps_that_file(office):
+    class Older(BaseModel):
+        title: str
+        receipt: str
+
+    app, _, start = office
+    older = app.collection("inbox", Older, shared_by="org_id")
+
+    @app.tool()
+    def receive_as_before(receipt: Upload) -> None:
+        older.put("old", Older(title="Bus", receipt=receipt.id))
+
+    ada = start()
+    ada.call("receive_as_before", receipt=ada.upload(b"3 EUR", "a"))
+    sweep_after(ada, 2 * DAY)
+    assert ada.call("receipts").data["result"] == ["42 EUR"]
 
 
 def test_a_job_that_asks_for_a_file_is_told_what_a_form_can_have(office):

@@ -10,9 +10,6 @@ from pydantic import BaseModel
 STORED_ID = "$upload"
 """The key of an upload's id in a stored value. No model's own field has this name, but a dict's key can."""
 
-BY_ID: dict[str, object] = {}
-"""The context of a dump that is only compared. It has just the id of each file, which needs no check of access."""
-
 is_reading_stored: ContextVar[bool] = ContextVar("lamplit.is_reading_stored", default=False)
 """What a stored value says of a file was checked when it was saved. What any other JSON says is only a claim."""
 

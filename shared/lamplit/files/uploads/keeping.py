@@ -32,7 +32,8 @@ def keep_for_a_job(table: Table, pk: str, sk: str, arguments: bytes, values: obj
         if _may_keep(store, checked, upload_id):
             store.holds.add(upload_id, pk, sk, is_job=True)
 
-    check_ids(set(re.findall(f'"({ID_PATTERN})"', arguments.decode())), keep)
+    # A validator or a default can give a file whose id the stored text does not have on its own.
+    check_ids(checked.union(re.findall(f'"({ID_PATTERN})"', arguments.decode())), keep)
 
 
 def keep_for_a_checkpoint(table: Table, pk: str, sk: str, checkpoint: object) -> None:

@@ -33,7 +33,7 @@ from lamplit.files.uploads.notes import current_notes
 from lamplit.files.uploads.record import Record
 from lamplit.files.uploads.store import Store, linkable
 from lamplit.storage import Table
-from lamplit.storage.attachments import BY_ID, STORED_ID, is_reading_stored
+from lamplit.storage.attachments import STORED_ID, is_reading_stored
 from lamplit.storage.round_trip import parts_of
 
 T = TypeVar("T")
@@ -140,6 +140,8 @@ class Upload(BaseModel):
         upload_id = given.get(STORED_ID, given.get("id")) if isinstance(given, dict) else given
         if not isinstance(upload_id, str) or not re.fullmatch(ID_PATTERN, upload_id):
             raise ValueError(f"this is not the id of an uploaded file. {_HOW_TO_GET_ONE}")
+        if is_reading_stored.get() and isinstance(given, str):
+            raise ValueError("this id was stored as text, which keeps no file. Read it as a str, and save an Upload.")
         upload = build({"id": upload_id})
         if is_reading_stored.get() and isinstance(given, dict) and STORED_ID in given:
             upload._about = _About(given["name"], given["size"], given["content_type"])
@@ -147,8 +149,6 @@ class Upload(BaseModel):
 
     @model_serializer
     def _with_what_it_is(self, info: SerializationInfo) -> dict[str, Any]:
-        if info.context is BY_ID:
-            return {"id": self.id}
         try:
             about = self._checked()
         except WorkEnded:  # A cancelled job can check nothing, but its cleanup needs its last checkpoint.
