@@ -1,11 +1,14 @@
 """A field that a validator converts is neither misread nor undone by an older version."""
 
+from typing import Annotated, Literal
 from uuid import UUID, uuid4
 
 import pytest
 from pydantic import (
     AliasChoices,
+    AliasPath,
     BaseModel,
+    BeforeValidator,
     Field,
     create_model,
     model_validator,
@@ -29,20 +32,99 @@ def with_lines(validator=None, **fields):
     return create_model("Order", lines=list[create_model("Line", __validators__=validators, **fields)])
 
 
-@pytest.mark.parametrize("convert", [from_cents, from_cents_unless_in_euros])
-def test_older_code_refuses_a_value_whose_field_was_converted_until_it_converts_it_back(version, convert):
-    def from_euros(data):
-        return data | {"cents": round(data["euros"] * 100)} if "euros" in data else data
+def from_euros(data):
+    return data | {"cents": round(data["euros"] * 100)} if "euros" in data else data
 
-    in_cents, in_euros = with_lines(cents=(int, 0)), with_lines(convert, euros=float)
-    old, new = version(in_cents), version(in_euros)
-    for key in ("edited", "only read"):
+
+def from_euros_unless_in_cents(data):
+    return data if "cents" in data else from_euros(data)
+
+
+def with_a_currency(data):
+    return {"currency": "EUR"} | from_cents_unless_in_euros(data)
+
+
+def setting(**fields):
+    def change(order):
+        order.lines[0] = order.lines[0].model_copy(update=fields)
+        return order
+
+    return lambda values: values.update("key", change)
+
+
+def first_line(values):
+    return values.get("key").value.lines[0]
+
+
+@pytest.mark.parametrize(("convert", "back"), [(from_cents, from_euros), (with_a_currency, from_euros_unless_in_cents)])
+def test_older_code_refuses_a_value_whose_field_was_converted_until_it_converts_it_back(version, convert, back):
+    in_cents = with_lines(cents=(int, 0))
+    old, new = version(in_cents), version(with_lines(convert, euros=float, currency=(str, "EUR")))
+    for key in ("key", "only read"):
         old(lambda values, key=key: values.put(key, in_cents(lines=[{"cents": 500}])))
     new(lambda values: values.list())
-    new(lambda values: values.update("edited", lambda it: (setattr(it.lines[0], "euros", 6), it)[1]))
-    assert "has converted cents to euros" in old(lambda values: values.update("edited", lambda it: it))
-    assert old(lambda values: list(values.unreadable())) == ["edited"]
-    assert version(with_lines(from_euros, cents=int))(lambda values: values.get("edited").value.lines[0].cents) == 600
+    saved = new(setting(euros=6))
+    assert "has converted cents to euros" in old(setting(cents=1))
+    assert "has converted" in old(lambda values: values.put("key", in_cents(lines=[]), saved.version))
+    assert old(lambda values: list(values.unreadable())) == ["key"]
+    converting_back = version(with_lines(back, cents=int))
+    assert converting_back(first_line).cents == 600
+    converting_back(setting(cents=700))
+    assert new(first_line).euros == 7
+
+
+def test_a_conversion_is_noticed_however_it_is_written(version, subtests):
+    class Line(BaseModel):
+        euros: float
+
+    class ByTheOrder(BaseModel):
+        lines: list[Line]
+        spare: Line | None = None
+        convert = model_validator(mode="before")(lambda data: data | {"lines": [*map(from_cents, data["lines"])]})
+
+    class Wrapped(Line):
+        convert = model_validator(mode="wrap")(lambda cls, data, handler: handler(from_cents(data)))
+
+    models = [
+        ByTheOrder,
+        create_model("Order", lines=list[Annotated[Line, BeforeValidator(from_cents)]]),
+        create_model("Order", lines=list[Wrapped]),
+        with_lines(lambda data: from_cents(data) if data.get("v") == 1 else data, euros=float, v=(int, 2)),
+        with_lines(lambda data: {"euros": str(data.pop("cents", 0))} | data, euros=float),
+        with_lines(from_cents, price=(float, Field(validation_alias=AliasChoices("price", "euros")))),
+        with_lines(euros=(float, Field(validation_alias=AliasChoices("euros", AliasPath("cents", 0))))),
+        with_lines(price=(float, Field(alias="cents"))),
+    ]
+    old = version(with_lines(cents=(int, 0)))
+    for number, model in enumerate(models):
+        with subtests.test(number=number):
+            value = model.model_validate({"lines": [{"euros": 6, "price": 6}]}, by_name=True)
+            version(model)(lambda values, value=value: values.replace("key", value))
+            assert "has converted cents" in old(first_line)
+
+
+def test_a_way_back_that_builds_on_the_older_field_still_gets_it(version):
+    def back(data):
+        return data | {"address": data["address"] | {"city": data["city"]}} if "city" in data else data
+
+    nested = with_lines(back, address=dict[str, str])
+    flat = with_lines(city=(str, Field(validation_alias=AliasChoices("city", AliasPath("address", "city")))))
+    version(nested)(lambda values: values.put("key", nested(lines=[{"address": {"city": "Rome", "zip": "1"}}])))
+    version(flat)(setting(city="Oslo"))
+    assert version(nested)(first_line).address == {"city": "Oslo", "zip": "1"}
+
+
+def test_a_conversion_in_one_class_leaves_the_same_names_in_another_alone(version):
+    old = create_model("Order", __base__=with_lines(with_a_currency, euros=float, currency=str), cents=(int, 9))
+    new = create_model("Order", __base__=old, currency=(str, "EUR"))
+    version(new)(lambda values: values.put("key", new(lines=[{"euros": 6}])))
+    assert version(old)(lambda values: values.get("key").value.cents) == 9
+
+
+def test_a_value_that_a_validator_mentions_can_become_a_fields_name(version):
+    old = with_lines(lambda data: {"status": "done"} | data, status=Literal["open", "done"])
+    version(old)(lambda values: values.put("key", old(lines=[{}])))
+    assert version(with_lines(done=(bool, False)))(first_line).done is False
 
 
 def test_a_validator_that_only_drops_a_field_can_be_rolled_back(version):

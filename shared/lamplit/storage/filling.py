@@ -19,7 +19,7 @@ from lamplit.storage.completions import completion
 from lamplit.storage.indexes import MAX_INDEXES, UNREADABLE, Indexes, has_entries
 from lamplit.storage.model_versions import Codec
 from lamplit.storage.model_versions.made_up_fields import with_made_up_fields
-from lamplit.storage.model_versions.stored_text import size_of, text_of
+from lamplit.storage.model_versions.stored_text import size_of
 from lamplit.storage.table import TRANSACTION_BYTES, TRANSACTION_WRITES, ConditionFailed, Table
 from lamplit.storage.writes import Check, Item, Update, Write
 
@@ -127,7 +127,7 @@ class Filler:
             while pending and len(writes) + _WRITES_OF_A_VALUE < TRANSACTION_WRITES and size <= TRANSACTION_BYTES:
                 item, value = pending.pop(), None
                 with suppress(Refusal):
-                    value = self.codec.read(item["sk"], text_of(item), item.get("conversions"))
+                    value = self.codec.read(item["sk"], self.codec.text_in(item))
                 if value is None:
                     unreadable.append(item)
                 if (entries := self.indexes.entries(item["sk"], value)) != item.get("entries"):
@@ -150,7 +150,7 @@ class Filler:
         unchanged = f"#version = :version AND {has_entries(old)}"
         values = {"version": item["version"], "entries": old, "new": entries}
         note = Update(item["pk"], item["sk"], "SET #entries = :new", unchanged, values)
-        if value and (completed := with_made_up_fields(self.codec, text_of(item), value)):
+        if value and (completed := with_made_up_fields(self.codec, self.codec.text_in(item), value)):
             keep = completion(item, completed)
             both = keep.expression.replace("SET", f"{note.expression},")
             note = Update(note.pk, note.sk, both, f"{unchanged} AND {keep.condition}", values | keep.values)

@@ -17,7 +17,11 @@ def ingredients_of(validator: object, classes: Sequence[type] = ()) -> list[obje
 
     `classes` are those of the values that it is given, whose methods and constants it may use.
     """
-    return list(_Reader(getattr(getattr(validator, "func", validator), "__module__", None), classes).read(validator))
+    return list(_Reader(module_of(validator), classes).read(validator))
+
+
+def module_of(validator: object) -> str | None:
+    return getattr(getattr(validator, "func", validator), "__module__", None)
 
 
 def is_in_app(module: str | None, apps_module: str | None) -> bool:

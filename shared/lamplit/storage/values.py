@@ -13,7 +13,6 @@ from lamplit.storage.completions import completion, store_completions
 from lamplit.storage.model_versions import Model, Written
 from lamplit.storage.model_versions.made_up_fields import with_made_up_fields
 from lamplit.storage.model_versions.origins import has_origins, note_origins
-from lamplit.storage.model_versions.stored_text import text_of
 from lamplit.storage.model_versions.unknown_fields import with_unknown_fields
 from lamplit.storage.table import back_off
 from lamplit.storage.value_writer import Address, Overtaken, ValueWriter
@@ -150,12 +149,12 @@ class Values(Generic[Model]):
             work.note_read(item["pk"], item["sk"])
         if self._has_just_our_fields(item):
             return self._saved(item, self._codec.read(item["sk"], item["value"])), None
-        value = self._codec.read(item["sk"], stored := text_of(item), item.get("conversions"))
+        value = self._codec.read(item["sk"], stored := self._codec.text_in(item))
         completed = with_made_up_fields(self._codec, stored, value)
         return self._saved(item | (completed or {}), value), completed
 
     def _with_unknown_fields(self, at: Address, written: Written[Model], old: Item | None) -> Written[Model]:
-        replaced = text_of(old) if old and not self._has_just_our_fields(old) else None
+        replaced = self._codec.text_in(old) if old and not self._has_just_our_fields(old) else None
         return with_unknown_fields(self._codec, written, replaced, owner=at.owner, key=at.sk)
 
     def _has_just_our_fields(self, item: Item) -> bool:
@@ -164,7 +163,7 @@ class Values(Generic[Model]):
 
     def _saved(self, item: Item, value: Model) -> Saved[Model]:
         if not self._has_just_our_fields(item):
-            note_origins(value, text_of(item), owner=item["pk"].split("#")[1])
+            note_origins(value, self._codec.text_in(item), owner=item["pk"].split("#")[1])
         changed_at = datetime.fromtimestamp(item["changed_ms"] / 1000, UTC) if "changed_ms" in item else None
         return Saved(item["sk"], value, item["version"], item.get("changed_by"), changed_at)
 

@@ -14,13 +14,18 @@ from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import Refusal, WorkEnded, complaints, dotted
 from lamplit.storage.attachments import reading_stored
 from lamplit.storage.ingredients import is_in_app
-from lamplit.storage.model_versions.conversions import conversions_of, first_unknown_conversion
+from lamplit.storage.model_versions.conversions import Conversions, NotConvertedBack
 from lamplit.storage.model_versions.extra_fields import read_forbidding_nothing
 from lamplit.storage.model_versions.json_data import dump
 from lamplit.storage.model_versions.layout import Layout
 from lamplit.storage.model_versions.renames import Renames
 from lamplit.storage.model_versions.set_aside_defaults import with_defaults_put_back
-from lamplit.storage.model_versions.stored_text import StoredText, with_older_names_apart, with_older_names_inside
+from lamplit.storage.model_versions.stored_text import (
+    StoredText,
+    text_of,
+    with_older_names_apart,
+    with_older_names_inside,
+)
 from lamplit.storage.round_trip import first_change
 from lamplit.storage.schemas import shape_of
 from lamplit.storage.writes import Item
@@ -66,11 +71,17 @@ class Codec(Generic[Model]):
     def renames(self) -> Renames:
         return Renames(self.layout)
 
-    def read(self, key: str, text: str, conversions: str | None = None) -> Model:
-        """`parse`, with a refusal for a value that no longer fits. `conversions` are those that its item lists."""
-        if conversions and (found := first_unknown_conversion(conversions, text, self.layout)):
+    def text_in(self, item: Item) -> str:
+        """The JSON that this version is to read. Refuses it if another version has converted one of its fields."""
+        text, listed = text_of(item), item.get("conversions")
+        try:
+            return self._conversions.without_outdated_fields(text, listed) if listed else text
+        except NotConvertedBack as error:
             cause = "another version has converted {} to {}. Deploy that one, or convert it back in a validator."
-            raise self._misfit(key, cause.format(*found))
+            raise self._misfit(item["sk"], cause.format(*error.args)) from None
+
+    def read(self, key: str, text: str) -> Model:
+        """`parse`, with a refusal for a value that no longer fits."""
         try:
             return self.parse(text)
         except ValidationError as error:
@@ -119,11 +130,11 @@ class Codec(Generic[Model]):
             and self._opens_on_the_first_release(text.under_own_names)
         )
         attributes = with_older_names_apart(text, self.layout) if refuses_older_names else with_older_names_inside(text)
-        return attributes | {"conversions": self._conversions}
+        return attributes | {"conversions": self._conversions.listed}
 
     @cached_property
-    def _conversions(self) -> str | None:
-        return conversions_of(self.layout)
+    def _conversions(self) -> Conversions:
+        return Conversions(self.layout, self.model.__module__)
 
     def _misfit(self, key: str, cause: str) -> Refusal:
         return Refusal(f"The value for {key!r} does not fit {self.model.__name__}: {cause}", "unreadable_value")

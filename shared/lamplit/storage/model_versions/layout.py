@@ -53,6 +53,16 @@ class Layout:
     def names_of(self, name: str, field: Schema) -> Names:
         return tuple(dict.fromkeys([name, *self._older_names.get(id(field), ())]))
 
+    def nodes_under(self, node: Schema) -> list[Schema]:
+        """Also those that it only refers to."""
+        nodes = list(nodes_in(node))
+        found = {it.get("ref") for it in nodes}
+        for each in nodes:
+            if each["type"] == "definition-ref" and each["schema_ref"] not in found:
+                found.add(each["schema_ref"])
+                nodes += nodes_in(self._definitions[each["schema_ref"]])
+        return nodes
+
     def objects_in(self, data: Any) -> Iterator[ObjectWithFields]:
         """Each object that has fields, outermost first. The caller may change its keys before the walk goes on."""
         return self._objects([self._schema], data)

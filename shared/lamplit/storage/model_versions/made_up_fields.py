@@ -27,7 +27,9 @@ _MAX_BYTES = 370_000
 def with_made_up_fields(codec: Codec[Model], stored: str, value: Model) -> Item | None:
     """The attributes that hold `stored` with what was made up for `value`. None if that cannot or need not be."""
     if text := _with_factory_fields(codec, stored, value):
-        return codec.attributes_for(text) if len(text.under_all_names.encode()) <= _MAX_BYTES else None
+        # Nothing was converted, so the item goes on listing the conversions of its writer.
+        fits = len(text.under_all_names.encode()) <= _MAX_BYTES
+        return codec.attributes_for(text) | {"conversions": None} if fits else None
     may_make_up = codec.layout.factory_fields or codec.layout.runs_code
     if may_make_up and dump(codec.parse(stored)) != dump(value):
         # No factory tells which fields were made up or where they belong, so it is all stored as a write would.

@@ -35,12 +35,12 @@ def fields_behind_validator(node: Schema) -> Mapping[str, Schema]:
 def names_in_validator(node: Schema) -> list[str]:
     """The texts in a model's "before" validator that could be the names of fields that it had."""
     fields = fields_behind_validator(node)
-    return [text for text in texts_in_validator(node) if text not in fields]
+    return [text for text in texts_in(node) if text not in fields] if fields else []
 
 
-def texts_in_validator(node: Schema) -> list[str]:
-    """Those that could be names, if `node` is a model's "before" validator."""
-    ingredients = ingredients_of(node["function"]["function"]) if fields_behind_validator(node) else ()
+def texts_in(validator: Schema) -> list[str]:
+    """Those that could be names."""
+    ingredients = ingredients_of(validator["function"]["function"])
     return list(dict.fromkeys(it for it in ingredients if type(it) is str and it.isidentifier()))
 
 
