@@ -94,6 +94,7 @@ def test_a_conversion_is_noticed_however_it_is_written(version, subtests):
         with_lines(from_cents, price=(float, Field(validation_alias=AliasChoices("price", "euros")))),
         with_lines(euros=(float, Field(validation_alias=AliasChoices("euros", AliasPath("cents", 0))))),
         with_lines(price=(float, Field(alias="cents"))),
+        with_lines(lambda data: dict.fromkeys(["euros", "price"], data.get("cents")) | data, euros=int, price=int),
     ]
     old = version(with_lines(cents=(int, 0)))
     for number, model in enumerate(models):

@@ -8,6 +8,7 @@ from uuid import UUID, uuid4
 import pytest
 from pydantic import (
     AliasChoices,
+    BaseModel,
     Field,
     create_model,
     model_validator,
@@ -162,3 +163,13 @@ def test_a_rename_in_one_member_of_a_union_leaves_the_others_alone(version):
     version(new)(lambda values: values.put("key", new(cards=cards)))
     for model in (old, new):
         assert version(model)(lambda values: values.get("key").value) == model(cards=cards)
+
+
+def test_a_validator_with_a_large_lookup_table_does_not_hold_up_a_write(version):
+    spellings = {f"wrong{number}": f"right{number}" for number in range(2000)}
+
+    class Word(BaseModel):
+        text: str
+        correct = model_validator(mode="before")(lambda data: data | {"text": spellings.get(data["text"], "other")})
+
+    assert version(Word)(lambda values: values.put("key", Word(text="unknown"))).value.text == "other"

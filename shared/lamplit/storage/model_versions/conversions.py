@@ -89,9 +89,11 @@ def _by_validator(validator: Schema, layout: Layout) -> Iterator[Conversion]:
     texts, nodes = texts_in(validator), layout.nodes_under(validator)
     names = _older_names_among(texts, validator, nodes)
     for node in nodes:
-        fields = [(layout.names_of(name, field), field) for name, field in fields_of(node).items()]
-        known = {name for its_names, _ in fields for name in its_names}
-        made = [name for its, field in fields if {*its, field.get("serialization_alias")} & {*texts} for name in its]
+        stored, made = layout.stored_names_in(node), list[str]()
+        for name, field in fields_of(node).items():
+            if {*stored[name], field.get("serialization_alias")} & {*texts}:
+                made += stored[name]
+        known = {name for its_names in stored.values() for name in its_names}
         if made and (taken := [name for name in names if name not in known]):
             yield Conversion(_hashes(taken[:_MAX_NAMES]), made, _always_written(node))
 
@@ -112,9 +114,9 @@ def _older_names_among(texts: list[str], validator: Schema, nodes: list[Schema])
 
 def _by_aliases(node: Schema, layout: Layout) -> Iterator[Conversion]:
     """A plain alias and an `AliasPath` read a field from a place that no write keeps up to date."""
-    fields = fields_of(node)
+    fields, stored = fields_of(node), layout.stored_names_in(node)
     for name, field in fields.items():
-        alias, names = field.get("validation_alias") or [], layout.names_of(name, field)
+        alias, names = field.get("validation_alias") or [], stored[name]
         paths = [[alias]] if isinstance(alias, str) else alias if all(type(it) is list for it in alias) else [alias]
         taken = [first for first, *_ in paths if first not in fields and first not in names]
         # A generated alias, as in camel case, would put all fields in the list.

@@ -53,6 +53,12 @@ class Layout:
     def names_of(self, name: str, field: Schema) -> Names:
         return tuple(dict.fromkeys([name, *self._older_names.get(id(field), ())]))
 
+    def stored_names_in(self, node: Schema) -> dict[str, Names]:
+        """Of each field. An older name that two fields share is stored for neither."""
+        fields = fields_of(node)
+        names = _unambiguous({self.names_of(name, field) for name, field in fields.items()})
+        return {name: (name,) for name in fields} | {it[0]: it for it in names}
+
     def nodes_under(self, node: Schema) -> list[Schema]:
         """Also those that it only refers to."""
         nodes = list(nodes_in(node))

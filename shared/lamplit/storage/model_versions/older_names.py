@@ -56,11 +56,12 @@ def converted(node: Schema, target: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def _moved_by_validator(node: Schema) -> Iterator[tuple[Schema, str]]:
-    fields, candidates = fields_behind_validator(node), names_in_validator(node)
+    fields, candidates = fields_behind_validator(node), dict.fromkeys(names_in_validator(node))
     moves = [move for name in candidates for move in _moves(node, [name])]
     # It may move several once it has found one of them.
-    found = [older for _, older in moves]
-    moves += [move for name in candidates if found for move in _moves(node, [*found, name])]
+    if found := dict.fromkeys(older for _, older in moves):
+        moves += _moves(node, [*found])
+        moves += [move for name in candidates if name not in found for move in _moves(node, [*found, name])]
     return ((fields[name], older) for name, older in dict.fromkeys(moves) if name in fields and older in candidates)
 
 
@@ -74,7 +75,8 @@ def _moves(node: Schema, names: list[str]) -> list[tuple[str, str]]:
         except KeyError as error:
             if type(needed := error.args[0]) is str and needed not in names:
                 return _moves(node, [*names, needed])
-    return [(name, older) for name, value in data.items() for older in markers if value is markers[older]]
+    older_names = {id(marker): name for name, marker in markers.items()}
+    return [(name, older_names[id(value)]) for name, value in data.items() if id(value) in older_names]
 
 
 def _run_validator(node: Schema, data: dict[str, Any]) -> dict[str, Any]:

@@ -27,8 +27,10 @@ def with_defaults_put_back(text: str, layout: Layout) -> str:
                 if target.keys().isdisjoint(names):
                     target[names[0]] = default
         for name in [it.removeprefix(SET_ASIDE) for it in target if it.startswith(SET_ASIDE)]:
+            if name in target or name not in layout.names_read_besides_fields:
+                continue
             validators = list(_validators_of(fields, layout))
-            is_wanted = name not in target and any(name in names_in_validator(it) for it in validators)
+            is_wanted = any(name in names_in_validator(it) for it in validators)
             if is_wanted and all(_only_adds(it, target, name, fields) for it in validators):
                 target[name] = target.pop(SET_ASIDE + name)
     return compact(data)
