@@ -1,6 +1,6 @@
 """A field that a validator converts is neither misread nor undone by an older version."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 from uuid import UUID, uuid4
 
 import pytest
@@ -85,8 +85,17 @@ def test_a_conversion_is_noticed_however_it_is_written(version, subtests):
     class Wrapped(Line):
         convert = model_validator(mode="wrap")(lambda cls, data, handler: handler(from_cents(data)))
 
+    class Afterwards(Line):
+        cents: int | None = Field(None, exclude=True)
+
+        @model_validator(mode="after")
+        def convert(self):
+            self.euros, self.cents = self.cents / 100 if self.cents else self.euros, None
+            return self
+
     models = [
         ByTheOrder,
+        create_model("Order", lines=list[Afterwards]),
         create_model("Order", lines=list[Annotated[Line, BeforeValidator(from_cents)]]),
         create_model("Order", lines=list[Wrapped]),
         with_lines(lambda data: from_cents(data) if data.get("v") == 1 else data, euros=float, v=(int, 2)),
@@ -122,16 +131,42 @@ def test_a_conversion_in_one_class_leaves_the_same_names_in_another_alone(versio
     assert version(old)(lambda values: values.get("key").value.cents) == 9
 
 
+def test_a_field_that_moves_to_a_nested_object_is_converted_too(version):
+    def down(data):
+        return data | {"look": {"theme": data["theme"]}} if "theme" in data else data
+
+    def up(data):
+        return {"theme": data["look"].get("theme", "light")} | data
+
+    look = create_model("Look", size=(int, 1))
+    flat = {"theme": (str, "light"), "look": look}
+    new = with_lines(down, look=create_model("Look", __base__=look, theme=str))
+    version(new)(lambda values: values.put("key", new(lines=[{"theme": "dark"}])))
+    assert "has converted theme" in version(with_lines(**flat))(first_line)
+    assert version(with_lines(up, **flat))(first_line).theme == "dark"
+
+
 def test_a_value_that_a_validator_mentions_can_become_a_fields_name(version):
-    old = with_lines(lambda data: {"status": "done"} | data, status=Literal["open", "done"])
+    old = with_lines(lambda data: {"status": "done"} | data, status=str)
     version(old)(lambda values: values.put("key", old(lines=[{}])))
     assert version(with_lines(done=(bool, False)))(first_line).done is False
+
+
+def test_a_validator_that_tidies_fields_where_they_are_converts_none(version):
+    def tidy(data):
+        return data | {name: data[name].strip() for name in ("phone", "email") if name in data}
+
+    old = with_lines(tidy, phone=(str, ""))
+    version(old)(lambda values: values.put("key", old(lines=[{"phone": "1"}])))
+    version(with_lines(tidy, email=(str, "")))(setting(email="a@example.com"))
+    for model in (old, with_lines(phone=str)):
+        assert version(model)(first_line).phone == "1"
 
 
 def test_a_validator_that_only_drops_a_field_can_be_rolled_back(version):
     def tidy(data):
         data.pop("count", None)
-        return {"note": "none"} | data
+        return {"note": data["item"].upper()} | data
 
     tidied = with_lines(tidy, item=str, note=str)
     version(tidied)(lambda values: values.put("key", tidied(lines=[{"item": "tea"}])))

@@ -32,6 +32,11 @@ def fields_of(node: Schema) -> Mapping[str, Schema]:
     return {}
 
 
+def stored_fields_of(node: Schema) -> Mapping[str, Schema]:
+    """Without those that have `exclude=True`."""
+    return {name: field for name, field in fields_of(node).items() if not field.get("serialization_exclude")}
+
+
 def alternatives(node: Schema, definitions: Mapping[str, Schema]) -> Iterator[Schema]:
     """What `node` stands for once references, unions, defaults and validators are taken away."""
     if node["type"] == "definition-ref":

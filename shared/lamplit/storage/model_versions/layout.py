@@ -59,15 +59,8 @@ class Layout:
         names = _unambiguous({self.names_of(name, field) for name, field in fields.items()})
         return {name: (name,) for name in fields} | {it[0]: it for it in names}
 
-    def nodes_under(self, node: Schema) -> list[Schema]:
-        """Also those that it only refers to."""
-        nodes = list(nodes_in(node))
-        found = {it.get("ref") for it in nodes}
-        for each in nodes:
-            if each["type"] == "definition-ref" and each["schema_ref"] not in found:
-                found.add(each["schema_ref"])
-                nodes += nodes_in(self._definitions[each["schema_ref"]])
-        return nodes
+    def alternatives(self, node: Schema) -> Iterator[Schema]:
+        return alternatives(node, self._definitions)
 
     def objects_in(self, data: Any) -> Iterator[ObjectWithFields]:
         """Each object that has fields, outermost first. The caller may change its keys before the walk goes on."""
@@ -90,7 +83,7 @@ class Layout:
     def _objects(self, schemas: list[Schema], data: Any) -> Iterator[ObjectWithFields]:
         if not (schemas and isinstance(data, dict | list)):
             return
-        kinds = [kind for schema in schemas for kind in alternatives(schema, self._definitions)]
+        kinds = [kind for schema in schemas for kind in self.alternatives(schema)]
         if isinstance(data, list):
             for position, item in enumerate(data):
                 yield from self._objects([it for kind in kinds for it in _item_schemas(kind, position)], item)
@@ -114,7 +107,7 @@ class Layout:
 
     def _has_the_tags_of(self, member: Schema, data: dict[str, Any]) -> bool:
         for name, field in fields_of(member).items():
-            literals = [it.get("expected", []) for it in alternatives(field["schema"], self._definitions)]
+            literals = [it.get("expected", []) for it in self.alternatives(field["schema"])]
             tags = [getattr(tag, "value", tag) for expected in literals for tag in expected]
             if all(literals) and name in data and data[name] not in tags:
                 return False
