@@ -36,7 +36,7 @@ def hang() -> None:
     threading.Event().wait()
 
 
-@app.job()
+@app.job(timeout=2.5)  # Too short for a cancel to move its deadline.
 async def convert_until_cancelled(job: Job) -> None:
     converter = subprocess.Popen(["cat"], stdin=subprocess.PIPE)  # It ends with this process.
     left_behind.append(converter)

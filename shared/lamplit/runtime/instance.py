@@ -84,7 +84,7 @@ class Instance:
                         loop.run_forever()
             self._was_cut_off = work.was_cut_off or was_stuck
             self._time_outs += work.was_cut_off and work.deadline == deadline  # A cancellation moves the deadline.
-            if (work.was_cut_off or work.deadline != deadline) and not had_a_subprocess:
+            if (work.was_cut_off or work.is_over()) and not had_a_subprocess:
                 self._has_left_a_subprocess = _has_a_subprocess()
             return task.result()
 
