@@ -75,9 +75,8 @@ class Arguments:
             ) from None
         if resolved:
             first.adopt({name: seen.get(key, first.values[name]) for name, key in self._keys.items()})
-        note = first.note()
         try:
-            first.require_to_be_repeatable(note)
+            note = first.repeatable_note()
         except InvalidArguments as error:
             raise ConfigurationError(
                 f"each run of {self._job} would get another default for {error.names}. One that is secret, excluded "

@@ -4,12 +4,8 @@ import copy
 from collections import defaultdict, deque
 from collections.abc import Container, Iterator, Set
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
 from functools import cache
-from pathlib import PosixPath
 from typing import Any
-from uuid import UUID
 
 from pydantic import TypeAdapter
 
@@ -17,7 +13,7 @@ from lamplit.core.refusals import Refusal, dotted
 from lamplit.jobs.arguments.declarations import Changes
 from lamplit.jobs.arguments.snapshots import (
     COLLECTIONS,
-    PLAIN,
+    LEAVES,
     UNKNOWN,
     Path,
     Sent,
@@ -32,7 +28,6 @@ from lamplit.jobs.arguments.snapshots import (
 )
 
 _PATHS_NAMED = 10
-_LEAVES: tuple[type, ...] = (*PLAIN, bytes, date, datetime, time, timedelta, Decimal, PosixPath, UUID)
 _ENUMS = {"enum", "sent enum"}
 _adapter = cache(TypeAdapter[Any])
 
@@ -52,7 +47,7 @@ class Restorer:
     ) -> None:
         """Nothing is put back into a `recoded` argument, since its new validators may mean something else by it."""
         self._snapshots, self._changes, self._recoded = snapshots, changes, recoded
-        self._classes = {name_of(it): it for it in list[type]([*COLLECTIONS, dict, *_LEAVES])} | classes
+        self._classes = {name_of(it): it for it in list[type]([*COLLECTIONS, dict, *LEAVES])} | classes
 
     def restore(self, fresh: Any, now: Snapshot, then: Snapshot, path: Path, is_strict: bool = False) -> Any:
         """`fresh` itself if it is as it was. It is never altered, as a default may be shared.

@@ -6,10 +6,15 @@ the call left out is held in full. A value that was sent, or that a validator ma
 
 import dataclasses
 import hashlib
-from collections import Counter, defaultdict, deque
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from enum import Enum
+from functools import cache
+from pathlib import PosixPath
 from typing import Any
+from uuid import UUID
 
 from pydantic import BaseModel, RootModel, Secret, SecretBytes, SecretStr
 from pydantic_core import to_jsonable_python
@@ -21,14 +26,19 @@ Path = tuple[object, ...]
 
 PLAIN = frozenset[type]({str, int, float, bool, type(None)})
 """Large arguments are mostly of these types, and a look-up here is far quicker than `isinstance`."""
+LEAVES = PLAIN | {bytes, date, datetime, time, timedelta, Decimal, PosixPath, UUID}
 COLLECTIONS = (list, tuple, set, frozenset, deque)
 
 UNKNOWN = "?"
 """Stands for a secret, or for what has no JSON form, if it was sent. If it was not, None does."""
 
+_TEXT = "="
+"""Starts the text of a leaf that was sent. A list or a dict of these gets one digest, which is quicker than one each."""
+
 _SECRETS_SOUGHT = 100
 _SHORTEST_SECRET = 4
 _DEEPEST = 100
+_is_a: Callable[[type, Any], bool] = cache(issubclass)  # It is slow for a model or an abstract class.
 
 
 class Sent:
@@ -40,7 +50,9 @@ class Sent:
         left = list(values)
         self.count = len(left)
         while left:
-            if isinstance(value := left.pop(), list):
+            if type(value := left.pop()) in PLAIN:
+                continue
+            if isinstance(value, list):
                 left += value
             elif isinstance(value, dict):
                 self.objects += 1
@@ -66,7 +78,7 @@ class Snapshots:
         self._seen: dict[int, object] = {}
         self._secrets: set[str] = set()
         """The text of each that was not sent. A validator may have put one in other text, such as a URL."""
-        self._times_set = Counter[Sent]()
+        self._times_set: dict[Sent, int] = {}
         self._filled_in: set[Sent] = set()
         self.withheld: dict[Path, Any] = {}
         """The parts of the latest value that were not sent and cannot be stored."""
@@ -74,22 +86,24 @@ class Snapshots:
     def take(self, value: Any, sent: Sent | None = None) -> Snapshot:
         """It takes two passes if the first finds a secret, or a field that a validator fills in for some items."""
         known = len(self._secrets) + len(self._filled_in)
-        self._seen, self._times_set, self.withheld = {}, Counter(), {}
+        self._seen, self._times_set, self.withheld = {}, {}, {}
         snapshot = self._take(value, sent, (), keep=False)
         if len(self._secrets) + len(self._filled_in) > known:
-            self._seen, self._times_set = {}, Counter()
-            return self._take(value, sent, (), keep=False)
-        return snapshot
+            self._seen, self._times_set = {}, {}
+            snapshot = self._take(value, sent, (), keep=False)
+        return _digested(snapshot)
 
     def _take(self, value: Any, sent: Sent | None, path: Path, keep: bool) -> Snapshot:
         """All of it is held if nothing was `sent`. With `keep`, so is a leaf that may have been."""
         cls, keep = type(value), keep or sent is None
-        if cls not in PLAIN:
+        if cls in PLAIN and not keep:
+            return _text_of(value)
+        if cls not in LEAVES:
             if isinstance(value, Enum):
                 return ["enum" if keep else "sent enum", name_of(cls), content_of(value)]
-            if id(value) in self._seen or len(path) > _DEEPEST or isinstance(value, Iterator | type):
+            if id(value) in self._seen or len(path) > _DEEPEST or _is_a(cls, (Iterator, type)):
                 return None
-            if isinstance(value, Secret | SecretStr | SecretBytes):
+            if _is_a(cls, (Secret, SecretStr, SecretBytes)):
                 text = it.decode("latin-1") if isinstance(it := value.get_secret_value(), bytes) else str(it)
                 if not sent and len(text) >= _SHORTEST_SECRET and len(self._secrets) < _SECRETS_SOUGHT:
                     self._secrets.add(text)
@@ -100,31 +114,33 @@ class Snapshots:
                     snapshot = self._of_items(value, sent, path, keep)
                 else:
                     snapshot = self._of_fields(value, fields, sent, path)
-                if isinstance(value, Hashable | list | dict):  # Others are taken once, as a validator may link them.
+                if _is_a(cls, (Hashable, list, dict)):  # Others are taken once, as a validator may link them.
                     del self._seen[id(value)]
                 return snapshot
         try:
             content = content_of(value)
         except (ValueError, TypeError):
             return self._withhold(value, sent, path)
-        if keep and any(secret in str(content) for secret in self._secrets):
+        if keep and self._secrets and any(secret in str(content) for secret in self._secrets):
             return self._withhold(value, None, path)
-        return ["leaf", name_of(cls), content] if keep else digest_of(content)
+        return ["leaf", name_of(cls), content] if keep else _text_of(content)
 
     def _of_items(self, value: Any, sent: Sent | None, path: Path, keep: bool) -> Snapshot:
-        sent = sent.under(None) if sent and isinstance(value, dict) else sent
-        items = [self._take(it, sent, (*path, index), keep) for index, it in enumerate(items_of(value))]
+        sent, items = sent.under(None) if sent and isinstance(value, dict) else sent, items_of(value)
+        if not keep and PLAIN.issuperset(map(type, items)):
+            return digest_of(sorted(map(_text_of, items)))
+        items = [self._take(it, sent, (*path, index), keep) for index, it in enumerate(items)]
         if not keep and all(map(is_digest, items)):
             return digest_of(sorted(items))
-        return ["items", name_of(type(value)), items]
+        return ["items", name_of(type(value)), list(map(_digested, items))]
 
     def _of_fields(self, value: Any, fields: dict[str, Any], sent: Sent | None, path: Path) -> Snapshot:
-        inner, parts = {name: self._sent_for(value, name, sent) for name in fields}, {}
+        inner, hidden, parts = self._sent_for(value, fields, sent), _hidden_in(value, fields), {}
         # A validator that fills in one field may make the others from it.
-        is_filled_in = bool(path) and any(it is None and self._is_set(value, name) for name, it in inner.items())
+        is_filled_in = bool(path) and any(self._is_set(value, name) for name, it in inner.items() if it is None)
         for name, it in inner.items():
-            if not _is_hidden(value, name):
-                keep = is_filled_in or self._may_be_left_out(value, name, sent, it)
+            if name not in hidden:
+                keep = is_filled_in or not (sent and it) or self._may_be_left_out(value, name, sent, it)
                 parts[name] = self._take(fields[name], it, (*path, name), keep)
             elif it or dataclasses.is_dataclass(value):
                 parts[name] = self._take(fields[name], Sent(()), (*path, name), keep=False)
@@ -133,29 +149,33 @@ class Snapshots:
         is_data = isinstance(value, dict) and parts and self._aliases.keys().isdisjoint(parts)
         if is_data and all(map(is_digest, parts.values())):
             return digest_of(sorted(parts.items()))
+        parts = {name: _digested(it) for name, it in parts.items()}
         return ["object", "dict" if isinstance(value, dict) else name_of(type(value)), parts]
 
-    def _sent_for(self, value: Any, name: str, sent: Sent | None) -> Sent | None:
-        if sent is None or isinstance(value, RootModel | tuple):
-            return sent
-        inner = sent.under(name, self._aliases.get(name, ()))
-        # If no object was sent, a validator built this one, and only its defaults count as left out.
-        is_built = not sent.objects and (isinstance(value, dict) or self._is_set(value, name))
-        return inner if inner.count or is_built else None
+    def _sent_for(self, value: Any, names: Iterable[str], sent: Sent | None) -> dict[str, Sent | None]:
+        if sent is None or _is_a(type(value), (RootModel, tuple)):
+            return dict.fromkeys(names, sent)
+        found: dict[str, Sent | None] = {}
+        for name in names:
+            inner = sent.under(name, self._aliases.get(name, ()))
+            # If no object was sent, a validator built this one, and only its defaults count as left out.
+            is_built = not sent.objects and (isinstance(value, dict) or self._is_set(value, name))
+            found[name] = inner if inner.count or is_built else None
+        return found
 
-    def _may_be_left_out(self, value: Any, name: str, sent: Sent | None, inner: Sent | None) -> bool:
+    def _may_be_left_out(self, value: Any, name: str, sent: Sent, inner: Sent) -> bool:
         """Some items of a list sent this field. If more than those have it set, a validator has filled it in."""
-        if not (sent and inner) or inner is sent or inner.count >= sent.objects:
+        if inner is sent or inner.count >= sent.objects:
             return False
-        self._times_set[inner] += (is_set := self._is_set(value, name))
+        self._times_set[inner] = self._times_set.get(inner, 0) + (is_set := self._is_set(value, name))
         if self._times_set[inner] > inner.count:
             self._filled_in.add(inner)
         return not is_set or inner in self._filled_in
 
     def _is_set(self, value: Any, name: str) -> bool:
         """Whether a field has something other than its default."""
-        if isinstance(value, BaseModel):
-            return name in value.model_fields_set
+        if _is_a(type(value), BaseModel):
+            return name in value.__pydantic_fields_set__
         if field := getattr(value, "__dataclass_fields__", {}).get(name):
             return field.default_factory is dataclasses.MISSING and getattr(value, name) is not field.default
         return name not in self._aliases
@@ -203,13 +223,28 @@ def digest_of(plain: object) -> str:
     return hashlib.sha256(ascii(str(plain).removesuffix(".0")).encode()).hexdigest()[:10]
 
 
+@cache
 def name_of(cls: type) -> str:
     """`Box` and `Box[int]` count as one class."""
     return cls.__name__.partition("[")[0]
 
 
-def _is_hidden(value: Any, name: str) -> bool:
+def _text_of(content: object) -> str:
+    return _TEXT + str(content).removesuffix(".0")
+
+
+def _digested(part: Snapshot) -> Snapshot:
+    return digest_of(part[1:]) if type(part) is str and part[0] == _TEXT else part
+
+
+def _hidden_in(value: Any, names: Iterable[str]) -> frozenset[str]:
     """An excluded field is never stored, nor an attribute that is no field."""
-    if field := getattr(value, "__pydantic_fields__", {}).get(name):
-        return bool(field.exclude or field.init_var)
-    return dataclasses.is_dataclass(value) and all(it.name != name for it in dataclasses.fields(value))
+    excluded, fields = _excluded_and_dataclass_fields(type(value))
+    return excluded if fields is None else excluded | (frozenset(names) - fields)
+
+
+@cache
+def _excluded_and_dataclass_fields(cls: type) -> tuple[frozenset[str], set[str] | None]:
+    declared = getattr(cls, "__pydantic_fields__", {})
+    excluded = frozenset(name for name, it in declared.items() if it.exclude or it.init_var)
+    return excluded, {it.name for it in dataclasses.fields(cls)} if dataclasses.is_dataclass(cls) else None

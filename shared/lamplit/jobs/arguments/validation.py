@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 
 from lamplit.jobs.arguments.declarations import Changes, Declarations, Place, choose_default
 from lamplit.jobs.arguments.restoring import InvalidArguments, Restorer
-from lamplit.jobs.arguments.snapshots import Path, Sent, Snapshot, Snapshots
+from lamplit.jobs.arguments.snapshots import PLAIN, Sent, Snapshot, Snapshots
 from lamplit.storage.round_trip import parts_of
 
 
@@ -38,7 +38,7 @@ class Validation:
         self._defaults = defaultdict[Place, list[tuple[Any, Snapshot]]](list)
         token = choose_default.set(self._choose)
         try:
-            self.values = dict(declared.validator.validate_python(copy.deepcopy(sent)))  # A validator may change it.
+            self.values = dict(declared.validator.validate_python(_copy_of(sent)))  # A validator may change it.
         finally:
             choose_default.reset(token)
 
@@ -72,18 +72,17 @@ class Validation:
                     made[turn] = (twins[id(default)], self._snapshots.take(twins[id(default)]))
         self.values = values
 
-    def require_to_be_repeatable(self, note: Note) -> None:
+    def repeatable_note(self) -> Note:
         """What the note cannot hold must be the same when it is made again."""
-        if first := self._withheld():
+        note = self.note()
+        if first := self._snapshots.withheld:
             again = Validation(self._declared, self._sent, [note])
             again.restore()
-            second = again._withheld()
+            again._snapshot()
+            second = again._snapshots.withheld
             if changed := [path for path, it in first.items() if (it == second.get(path, it)) is False]:
                 raise InvalidArguments(changed)
-
-    def _withheld(self) -> dict[Path, Any]:
-        self._snapshot()
-        return self._snapshots.withheld
+        return note
 
     def _snapshot(self) -> Snapshot:
         return self._snapshots.take(self.values, Sent([self._sent]))
@@ -101,3 +100,12 @@ class Validation:
                 earlier.changes.unread_names.update(old)
         made.append((default, snapshot))
         return default
+
+
+def _copy_of(value: Any) -> Any:
+    """For JSON this is several times quicker than `deepcopy`."""
+    if type(value) is dict:
+        return {key: it if type(it) in PLAIN else _copy_of(it) for key, it in value.items()}
+    if type(value) is list:
+        return [it if type(it) in PLAIN else _copy_of(it) for it in value]
+    return copy.deepcopy(value)
