@@ -2,8 +2,10 @@
 
 import dataclasses
 import math
-from typing import Annotated, Any, NamedTuple
+from datetime import datetime, timedelta
+from typing import Annotated, Any, Literal, NamedTuple
 from uuid import UUID, uuid4
+from zoneinfo import ZoneInfo
 
 import pytest
 from mcp.server.mcpserver import Resolve
@@ -12,6 +14,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     Field,
+    HttpUrl,
     SecretStr,
     create_model,
     model_validator,
@@ -30,6 +33,63 @@ def test_a_default_is_the_one_that_applied_when_the_job_was_submitted(across):
         return [dry_run, added_later]
 
     assert across(before, after)["result"] == [True, 2]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "got"),
+    [
+        ((int, 5), (Annotated[int, Field(le=10)] | None, None), 5),
+        ((HttpUrl | None, HttpUrl("https://example.com/")), (HttpUrl | None, None), "https://example.com/"),
+        ((Literal["a", "b"], "a"), (Literal["b", "c"], "c"), "These arguments are no longer valid: it."),
+    ],
+    ids=["accepted", "a URL", "not accepted"],
+)
+def test_if_its_type_still_accepts_it(across, old, new, got):
+    def before(it: old[0] = old[1]): ...
+
+    def after(it: new[0] = new[1]):
+        return it
+
+    job = across(before, after)
+    assert job.get("result", job.get("error")) == got
+
+
+def test_a_made_up_time_keeps_its_zone_and_a_librarys_value_its_class(across):
+    class Moment(datetime): ...
+
+    class Ticket(UUID): ...
+
+    class Reminder(BaseModel):
+        at: datetime = Field(default_factory=lambda: Moment.now(ZoneInfo("Europe/Paris")))
+        id: UUID = Field(default_factory=lambda: Ticket(uuid4().hex))
+
+    def remind(it: Reminder):
+        offsets = {(it.at + timedelta(days)).strftime("%z") for days in range(365)}
+        return [type(it.at).__name__, type(it.id).__name__, *sorted(offsets)]
+
+    assert across(remind, remind, it={}).get("result") == ["Moment", "Ticket", "+0100", "+0200"]
+
+
+def test_a_key_in_an_excluded_field_is_not_stored_so_it_can_be_rotated(across):
+    def version(secret):
+        class Account(BaseModel):
+            key: str = Field(default_factory=lambda: secret, exclude=True)
+            trace: str = Field(default_factory=lambda: uuid4().hex, exclude=True)
+
+        def purge(it: Account, job: Job):
+            return [it.key, it.trace == job.checkpoint] if job.checkpoint else job.continue_later(0, it.trace)
+
+        return purge
+
+    assert across(version("hush"), version("rotated"), it={}).get("result") == ["rotated", True]
+
+
+def test_a_traceback_hides_a_default(across, capsys):
+    def invite(code: Annotated[str, Field(default_factory=lambda: uuid4().hex)]):
+        raise LookupError(f"Refused {code}")
+
+    across(invite, invite)
+    assert "LookupError: Refused <hidden>" in capsys.readouterr().out
 
 
 class NoOptions(BaseModel, frozen=True): ...

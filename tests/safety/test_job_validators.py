@@ -3,7 +3,7 @@
 import base64
 import json
 import zlib
-from typing import Annotated
+from typing import Annotated, Any
 from uuid import UUID, uuid4
 
 import pytest
@@ -139,6 +139,23 @@ def test_what_a_validator_adds_to_a_dict_may_differ_between_processes(across):
         return purge
 
     assert across(process("api"), process("worker"), tags={"a": "b"}).get("result") == {"a": "b", "host": "api"}
+
+
+def test_a_validator_may_link_each_object_to_its_parent(across):
+    class Folder(BaseModel):
+        folders: list["Folder"] = []
+        parent: Any = Field(None, exclude=True)
+
+        @model_validator(mode="after")
+        def linked(self):
+            for each in self.folders:
+                each.parent = self
+            return self
+
+    def purge(it: Folder):
+        return it.folders[0].parent is it
+
+    assert across(purge, purge, it={"folders": [{}]}).get("result") is True
 
 
 def test_neither_a_secret_nor_what_a_validator_looks_up_is_stored():

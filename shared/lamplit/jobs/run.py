@@ -17,7 +17,7 @@ from lamplit.core.scratch import scratch_folder
 from lamplit.core.work import Overdue, Work
 from lamplit.files import File
 from lamplit.jobs import payloads, results, transitions
-from lamplit.jobs.arguments import InvalidArguments
+from lamplit.jobs.arguments import InvalidArguments, left_out_of
 from lamplit.jobs.config import has_sign_in
 from lamplit.jobs.job import Ask, AwaitSignal, ContinueLater, Interruption, Job, Stopped
 from lamplit.jobs.job_type import JobType
@@ -83,7 +83,7 @@ class Run:
     async def _call_body(self, work: LeasedWork, folder: Path) -> File | bytes:
         job = Job(self._lease, work, apps_own_state(self._lifespan.state), folder, self._prepare_checkpoint)
         stored = payloads.load(self._record.arguments)
-        work.hidden_from_logs.append(list(stored.values()))
+        work.hidden_from_logs += [list(stored.values()), partial(left_out_of, stored)]
         self._check_access()
         arguments = self._type.arguments.unpack(stored, self._store_arguments)
         for prepare in self._before_run:

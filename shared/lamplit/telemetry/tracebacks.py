@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import parse_qsl, quote, quote_plus
 
 from pydantic_core import from_json
@@ -99,6 +100,8 @@ def _spellings(value: object) -> Iterator[str]:
             yield str(value)
         case JsonText():
             yield from _spellings(from_json(value.text))
+        case partial():  # It is worked out only if there is a traceback to clean.
+            yield from _spellings(value())
         case bytes() | bytearray():  # A request's body or query.
             try:
                 parsed = from_json(value)

@@ -24,12 +24,12 @@ from pydantic_core import from_json, to_json
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import Refusal
 from lamplit.jobs.arguments.declarations import Declarations
-from lamplit.jobs.arguments.restoring import InvalidArguments
+from lamplit.jobs.arguments.restoring import InvalidArguments, parts_in
 from lamplit.jobs.arguments.snapshots import Path
 from lamplit.jobs.arguments.validation import Note, Validation
 from lamplit.storage.round_trip import first_change
 
-__all__ = ["Arguments", "InvalidArguments", "Parser", "without_notes"]
+__all__ = ["Arguments", "InvalidArguments", "Parser", "left_out_of", "without_notes"]
 
 _AT_SUBMISSION = "_at_submission"  # No parameter's name can start with an underscore.
 _KEYS_TRIED = 20
@@ -120,6 +120,12 @@ class Arguments:
                     lost += paths if without.values == run.values else []
             if lost:
                 raise InvalidArguments(lost) from None
+
+
+def left_out_of(stored: dict[str, Any]) -> list[object]:
+    """The values that are stored for what the call did not send."""
+    parts = (part for note in _notes_in(stored) if note for part in parts_in(note["values"]))
+    return [part[2] for part in parts if part[0] == "leaf"]
 
 
 def without_notes(stored: bytes) -> bytes:

@@ -3,8 +3,9 @@
 import copy
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
-from functools import partial
+from functools import cache, partial
 from inspect import unwrap
 from typing import Any
 
@@ -12,6 +13,7 @@ from pydantic import BaseModel
 from pydantic_core import SchemaValidator
 
 from lamplit.jobs.arguments.snapshots import PLAIN, digest_of, name_of
+from lamplit.storage.round_trip import first_change
 from lamplit.storage.schemas import Schema, nodes_in
 
 Place = tuple[str, ...]
@@ -20,7 +22,8 @@ Place = tuple[str, ...]
 Facts = dict[Place, dict[str, Any]]
 """For each place: digests of its `type` and its validators' `code`, and what reads its JSON: `keys` and `readers`."""
 
-choose_default: ContextVar[Callable[[Place, Any], Any]] = ContextVar("lamplit.choose_default")
+choose_default: ContextVar[Callable[[Place, Any, bool], Any]] = ContextVar("lamplit.choose_default")
+"""Gets a place, the default that was made for it, and whether its text is secret."""
 
 _CLASSES = {"model", "dataclass", "typed-dict", "named-tuple", "enum"}
 _NOT_ABOUT_TYPES = {"ref", "schema_ref", "name", "model_name", "dataclass_name", "cls_name", "validation_alias"}
@@ -31,6 +34,8 @@ class Declarations:
         schema: Schema = arguments.__pydantic_core_schema__
         self._definitions = {each["ref"]: each for each in schema.get("definitions", ())}
         self._copies: dict[str, Schema] = {}
+        self._fields: dict[Place, Schema] = {}
+        self._validator_at = cache(self._make_validator)
         self._found = defaultdict[Place, dict[str, Any]](lambda: {"keys": [], "readers": [], "type": [], "code": []})
         self.classes: dict[str, type] = {}
         self.aliases = defaultdict[str, list[list[Any]]](list)
@@ -45,6 +50,17 @@ class Declarations:
             for place, it in self._found.items()
             if place
         }
+
+    def accepts(self, place: Place, value: Any) -> bool:
+        """Whether a field's type takes this value as it is."""
+        with suppress(Exception):
+            return first_change(value, self._validator_at(place).validate_python(value, strict=True)) is None
+        return False
+
+    def _make_validator(self, place: Place) -> SchemaValidator:
+        definitions = list(self._definitions.values())
+        whole: Any = {"type": "definitions", "schema": self._fields[place]["schema"], "definitions": definitions}
+        return SchemaValidator(whole)
 
     def _read(self, part: Any, place: Place) -> Any:
         """Notes what a part of the schema declares, and copies it."""
@@ -72,13 +88,14 @@ class Declarations:
                 self._found[*place, it["name"]]["keys"] = [[position, it["name"]]]
         if part["type"] == "default":
             node.pop("default", None)
-            node["default_factory"] = partial(_default, place, part)
+            is_excluded = bool(self._fields.get(place, {}).get("serialization_exclude"))
+            node["default_factory"] = partial(_default, place, part, is_excluded)
         return node
 
     def _read_field(self, field: Schema, place: Place) -> Any:
         alias = field.get("validation_alias", place[-1])
         paths = [[alias]] if isinstance(alias, str) else alias if isinstance(alias[0], list) else [alias]
-        self._found[place]["keys"] = paths
+        self._fields[place], self._found[place]["keys"] = field, paths
         self.aliases[place[-1]] += [path for path in paths if path not in self.aliases[place[-1]]]
         return self._read(field, place)
 
@@ -127,11 +144,16 @@ class Changes:
                 self._pair(place, holder, then, now)
         pairs = [(old, then[old], now[place]) for place, old in self.old_places.items() if place]
         new, gone = now.keys() - self.old_places.keys(), then.keys() - set(self.old_places.values())
-        retyped = {old for old, was, it in pairs if was["type"] != it["type"]}
+        self.retyped = defaultdict[object, list[Place]](list)
+        """By a field's old or new name, today's places of that name that have another type."""
+        for place, old in self.old_places.items():
+            if place and then[old]["type"] != now[place]["type"]:
+                for name in {old[-1], place[-1]}:
+                    self.retyped[name].append(place)
         unread = gone | {old for old, was, it in pairs if _reads_less(was, it)}
         self.renamed = {(old[-1], place[-1]) for place, old in self.old_places.items() if old[-1:] != place[-1:]}
         self.new_names = {place[-1] for place in new if not _is_a_class(place)}
-        self.gone_names, self.retyped_names = {place[-1] for place in gone}, {place[-1] for place in retyped}
+        self.gone_names = {place[-1] for place in gone}
         self.unread_names = {name for place in unread for name in place}
         """The fields that may have lost what was sent for them, and those that hold them."""
         self.unread_arguments = {place[0] for place in unread}
@@ -158,13 +180,18 @@ def _is_a_class(place: Place) -> bool:
     return len(place) % 2 == 0
 
 
-def _default(place: Place, node: Schema, *data: object) -> Any:
+def _default(place: Place, node: Schema, is_excluded: bool, *data: object) -> Any:
+    value, choose = _made(node, *data), choose_default.get(None)
+    # An excluded field may hold a key. One that is new each time must be stored, or the runs would differ.
+    is_secret = is_excluded and isinstance(value, str) and value == _made(node, *data)
+    return choose(place, value, is_secret) if choose else value
+
+
+def _made(node: Schema, *data: object) -> Any:
     if "default_factory" in node:
-        value = node["default_factory"](*data)
-    else:
-        try:
-            hash(value := node["default"])
-        except TypeError:  # Pydantic copies the same ones.
-            value = copy.deepcopy(value)
-    choose = choose_default.get(None)
-    return choose(place, value) if choose else value
+        return node["default_factory"](*data)
+    try:
+        hash(node["default"])
+    except TypeError:  # Pydantic copies the same ones.
+        return copy.deepcopy(node["default"])
+    return node["default"]

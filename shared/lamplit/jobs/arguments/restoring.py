@@ -4,13 +4,14 @@ import copy
 from collections import defaultdict, deque
 from collections.abc import Container, Iterator, Set
 from contextlib import suppress
+from datetime import date, datetime, time
 from functools import cache
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import AnyHttpUrl, AnyUrl, HttpUrl, PydanticSchemaGenerationError, TypeAdapter
 
 from lamplit.core.refusals import Refusal, dotted
-from lamplit.jobs.arguments.declarations import Changes
+from lamplit.jobs.arguments.declarations import Changes, Declarations
 from lamplit.jobs.arguments.snapshots import (
     COLLECTIONS,
     LEAVES,
@@ -28,6 +29,7 @@ from lamplit.jobs.arguments.snapshots import (
 )
 
 _PATHS_NAMED = 10
+_COMMON_CLASSES = {name_of(it): it for it in list[type]([*COLLECTIONS, dict, *LEAVES, AnyUrl, AnyHttpUrl, HttpUrl])}
 _ENUMS = {"enum", "sent enum"}
 _adapter = cache(TypeAdapter[Any])
 
@@ -43,11 +45,11 @@ class InvalidArguments(Refusal):
 
 class Restorer:
     def __init__(
-        self, snapshots: Snapshots, changes: Changes, classes: dict[str, type], recoded: Set[object] = frozenset()
+        self, snapshots: Snapshots, changes: Changes, declared: Declarations, recoded: Set[object] = frozenset()
     ) -> None:
         """Nothing is put back into a `recoded` argument, since its new validators may mean something else by it."""
-        self._snapshots, self._changes, self._recoded = snapshots, changes, recoded
-        self._classes = {name_of(it): it for it in list[type]([*COLLECTIONS, dict, *LEAVES])} | classes
+        self._snapshots, self._changes, self._declared, self._recoded = snapshots, changes, declared, recoded
+        self._classes = _COMMON_CLASSES | declared.classes
 
     def restore(self, fresh: Any, now: Snapshot, then: Snapshot, path: Path, is_strict: bool = False) -> Any:
         """`fresh` itself if it is as it was. It is never altered, as a default may be shared.
@@ -70,7 +72,7 @@ class Restorer:
         if then == UNKNOWN:
             is_kept = _field_at(path) not in self._changes.unread_names
         elif is_digest(then):  # Validators may make something else of it in each run.
-            may_have_lost_keys = is_redeclared and not is_recoded and any(it[0] == "object" for it in _parts_in(now))
+            may_have_lost_keys = is_redeclared and not is_recoded and any(it[0] == "object" for it in parts_in(now))
             is_kept = not (is_strict or may_have_lost_keys) or now == then or _digest_as_json(fresh) == then
         elif is_alike or {kind, kind_now} <= _ENUMS or kind in ("object", "items"):
             is_kept = is_alike and content == content_now
@@ -79,7 +81,7 @@ class Restorer:
         if is_kept:
             return fresh
         if _is_whole(then):
-            return self._put_back(then, path, is_strict, type(fresh))
+            return self._put_back(then, path, is_strict, fresh)
         if is_redeclared or then == UNKNOWN:
             raise InvalidArguments([path])
         return fresh
@@ -142,7 +144,7 @@ class Restorer:
         """Each old position's new one. Each process has its own order for a set, and for a list made from one."""
 
         def what_was_sent(item: Snapshot) -> str:
-            parts = _parts_in(item, without=self._changes.new_names)
+            parts = parts_in(item, without=self._changes.new_names)
             return repr(sorted(it if isinstance(it, str) else repr(it[2]) for it in parts if _was_sent(it)))
 
         pairs: dict[int, int] = {}
@@ -155,28 +157,48 @@ class Restorer:
                     pairs[old] = alike.popleft()
         return pairs
 
-    def _put_back(self, then: Snapshot, path: Path, is_strict: bool, likely: type = object) -> Any:
-        if not is_strict and _field_at(path) not in self._changes.retyped_names:
-            try:
-                built = self._build(then, likely)
-            except Exception:
-                raise InvalidArguments([path]) from None
-            return self.restore(built, self._snapshots.take(built), then, path, is_strict=True)
+    def _put_back(self, then: Snapshot, path: Path, is_strict: bool, fresh: Any = None) -> Any:
+        if not is_strict:
+            with suppress(Exception):
+                if self._fits(_field_at(path), built := self._build(then, fresh)):
+                    return self.restore(built, self._snapshots.take(built), then, path, is_strict=True)
         raise InvalidArguments([path])
 
-    def _build(self, then: Snapshot, likely: type = object) -> Any:
+    def _fits(self, field: object, value: Any) -> bool:
+        """A default skips validation, so it is checked only if its field has got another type."""
+        return all(self._declared.accepts(place, value) for place in self._changes.retyped.get(field, ()))
+
+    def _build(self, then: Snapshot, fresh: Any = None) -> Any:
         kind, name, content = then
         name = next((new for old, new in self._changes.renamed if old == name and name not in self._classes), name)
-        cls: Any = likely if name == name_of(likely) else self._classes[name]
+        cls: Any = type(fresh) if name == name_of(type(fresh)) else self._classes[name]
         if kind == "items":
             return cls(map(self._build, content))
         if kind == "enum":
             return next((it for it in cls if content_of(it) == content), None) or cls(content[1])
         if kind == "leaf":
-            return content.encode("latin-1") if cls is bytes else _adapter(cls).validate_python(content)
-        if self._changes.retyped_names.intersection(content) or getattr(cls, "__private_attributes__", None):
+            return _in_the_zone_of(fresh, _leaf(cls, content))
+        fields = {key: self._build(it) for key, it in content.items()}
+        if not all(map(self._fits, fields, fields.values())) or getattr(cls, "__private_attributes__", None):
             raise TypeError("Only validation can make it")
-        return getattr(cls, "model_construct", cls)(**{key: self._build(it) for key, it in content.items()})
+        return getattr(cls, "model_construct", cls)(**fields)
+
+
+def _leaf(cls: Any, content: Any) -> Any:
+    if cls is bytes:
+        return content.encode("latin-1")
+    try:
+        return _adapter(cls).validate_python(content)
+    except PydanticSchemaGenerationError:  # A library's subclass, such as of `UUID` or `datetime`.
+        return cls.fromisoformat(content) if issubclass(cls, date | time) else cls(content)
+
+
+def _in_the_zone_of(fresh: Any, value: Any) -> Any:
+    """JSON has only an offset. Without its zone, a later date would be an hour off once the clocks have changed."""
+    if isinstance(value, datetime) and isinstance(fresh, datetime) and value.tzinfo and fresh.tzinfo:
+        local = value.astimezone(fresh.tzinfo)
+        return local if local.utcoffset() == value.utcoffset() else value
+    return value
 
 
 def _digest_as_json(value: Any) -> Snapshot:
@@ -186,18 +208,18 @@ def _digest_as_json(value: Any) -> Snapshot:
     return Snapshots({}).take(value, Sent(()))
 
 
-def _parts_in(snapshot: Snapshot, without: Container[object] = ()) -> Iterator[Snapshot]:
+def parts_in(snapshot: Snapshot, without: Container[object] = ()) -> Iterator[Snapshot]:
     if snapshot:
         yield snapshot
     if isinstance(snapshot, list) and snapshot[0] in ("object", "items"):
         for name, part in snapshot[2].items() if snapshot[0] == "object" else enumerate(snapshot[2]):
             if name not in without:
-                yield from _parts_in(part, without)
+                yield from parts_in(part, without)
 
 
 def _is_whole(snapshot: Snapshot) -> bool:
     """Whether the call left out all of it, so that it can be put back."""
-    return not any(map(_was_sent, _parts_in(snapshot)))
+    return not any(map(_was_sent, parts_in(snapshot)))
 
 
 def _was_sent(part: Snapshot) -> bool:

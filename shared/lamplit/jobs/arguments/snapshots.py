@@ -33,7 +33,7 @@ UNKNOWN = "?"
 """Stands for a secret, or for what has no JSON form, if it was sent. If it was not, None does."""
 
 _TEXT = "="
-"""Starts the text of a leaf that was sent. A list or a dict of these gets one digest, which is quicker than one each."""
+"""Starts the text of a leaf that was sent. For speed, a list or a dict of these gets only one digest."""
 
 _SECRETS_SOUGHT = 100
 _SHORTEST_SECRET = 4
@@ -93,6 +93,12 @@ class Snapshots:
             snapshot = self._take(value, sent, (), keep=False)
         return _digested(snapshot)
 
+    def keep_out(self, secret: object) -> None:
+        """No later snapshot holds text that contains it."""
+        text = secret.decode("latin-1") if isinstance(secret, bytes) else str(secret)
+        if len(text) >= _SHORTEST_SECRET and len(self._secrets) < _SECRETS_SOUGHT:
+            self._secrets.add(text)
+
     def _take(self, value: Any, sent: Sent | None, path: Path, keep: bool) -> Snapshot:
         """All of it is held if nothing was `sent`. With `keep`, so is a leaf that may have been."""
         cls, keep = type(value), keep or sent is None
@@ -104,9 +110,8 @@ class Snapshots:
             if id(value) in self._seen or len(path) > _DEEPEST or _is_a(cls, (Iterator, type)):
                 return None
             if _is_a(cls, (Secret, SecretStr, SecretBytes)):
-                text = it.decode("latin-1") if isinstance(it := value.get_secret_value(), bytes) else str(it)
-                if not sent and len(text) >= _SHORTEST_SECRET and len(self._secrets) < _SECRETS_SOUGHT:
-                    self._secrets.add(text)
+                if not sent:
+                    self.keep_out(value.get_secret_value())
                 return self._withhold(value, sent, path)
             if (fields := fields_of(value)) is not None or isinstance(value, (dict, *COLLECTIONS)):
                 self._seen[id(value)] = value
@@ -135,14 +140,14 @@ class Snapshots:
         return ["items", name_of(type(value)), list(map(_digested, items))]
 
     def _of_fields(self, value: Any, fields: dict[str, Any], sent: Sent | None, path: Path) -> Snapshot:
-        inner, hidden, parts = self._sent_for(value, fields, sent), _hidden_in(value, fields), {}
+        inner, hidden, parts = self._sent_for(value, fields, sent), _hidden_in(type(value), fields), {}
         # A validator that fills in one field may make the others from it.
         is_filled_in = bool(path) and any(self._is_set(value, name) for name, it in inner.items() if it is None)
         for name, it in inner.items():
             if name not in hidden:
                 keep = is_filled_in or not (sent and it) or self._may_be_left_out(value, name, sent, it)
                 parts[name] = self._take(fields[name], it, (*path, name), keep)
-            elif it or dataclasses.is_dataclass(value):
+            elif it or dataclasses.is_dataclass(value) or id(fields[name]) in self._seen:  # It may lead to its parent.
                 parts[name] = self._take(fields[name], Sent(()), (*path, name), keep=False)
             else:
                 parts[name] = self._withhold(fields[name], None, (*path, name))
@@ -223,7 +228,6 @@ def digest_of(plain: object) -> str:
     return hashlib.sha256(ascii(str(plain).removesuffix(".0")).encode()).hexdigest()[:10]
 
 
-@cache
 def name_of(cls: type) -> str:
     """`Box` and `Box[int]` count as one class."""
     return cls.__name__.partition("[")[0]
@@ -237,9 +241,9 @@ def _digested(part: Snapshot) -> Snapshot:
     return digest_of(part[1:]) if type(part) is str and part[0] == _TEXT else part
 
 
-def _hidden_in(value: Any, names: Iterable[str]) -> frozenset[str]:
-    """An excluded field is never stored, nor an attribute that is no field."""
-    excluded, fields = _excluded_and_dataclass_fields(type(value))
+def _hidden_in(cls: type, names: Iterable[str]) -> frozenset[str]:
+    """The excluded fields, and the attributes that are no fields. What a validator puts there is never stored."""
+    excluded, fields = _excluded_and_dataclass_fields(cls)
     return excluded if fields is None else excluded | (frozenset(names) - fields)
 
 

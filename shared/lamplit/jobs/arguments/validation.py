@@ -25,8 +25,8 @@ class _Earlier:
         self.values = note["values"]
         self.excused = () if is_the_submission else (InvalidArguments,)
         """The job was not given what a deploy added, so a rollback may take that away again."""
-        self.for_defaults = Restorer(snapshots, self.changes, declared.classes)
-        self.for_values = Restorer(snapshots, self.changes, declared.classes, self.changes.recoded_arguments)
+        self.for_defaults = Restorer(snapshots, self.changes, declared)
+        self.for_values = Restorer(snapshots, self.changes, declared, self.changes.recoded_arguments)
 
 
 class Validation:
@@ -87,7 +87,9 @@ class Validation:
     def _snapshot(self) -> Snapshot:
         return self._snapshots.take(self.values, Sent([self._sent]))
 
-    def _choose(self, place: Place, default: Any) -> Any:
+    def _choose(self, place: Place, default: Any, is_secret: bool) -> Any:
+        if is_secret:
+            self._snapshots.keep_out(default)
         made, snapshot = self._defaults[place], self._snapshots.take(default)
         if earlier := next((it for it in self._earlier if place in it.changes.old_places), None):
             if len(made) < len(recorded := earlier.defaults[old := earlier.changes.old_places[place]]):
