@@ -161,7 +161,8 @@ def test_a_validator_may_link_each_object_to_its_parent(across):
 def test_neither_a_secret_nor_what_a_validator_looks_up_is_stored():
     class Account(BaseModel):
         url: str = ""
-        key: SecretStr = SecretStr("hush")
+        key: SecretStr = Field("hush", validate_default=True)
+        headers: dict[str, str] = Field({"x-key": "whisper"}, exclude=True)
 
         @model_validator(mode="after")
         def with_its_key(self):
@@ -174,4 +175,4 @@ def test_neither_a_secret_nor_what_a_validator_looks_up_is_stored():
 
     stored = json.loads(Arguments("purge", purge, dict).pack({"account": {}, "logins": [{"token": "a"}, {}]}, {}, {}))
     note = zlib.decompress(base64.b64decode(stored["_at_submission"]))
-    assert (b"nobody" in note, b"hush" in note) == (True, False)
+    assert (b"nobody" in note, b"hush" in note, b"whisper" in note) == (True, False, False)

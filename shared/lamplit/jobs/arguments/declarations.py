@@ -183,7 +183,7 @@ def _is_a_class(place: Place) -> bool:
 def _default(place: Place, node: Schema, is_excluded: bool, *data: object) -> Any:
     value, choose = _made(node, *data), choose_default.get(None)
     # An excluded field may hold a key. One that is new each time must be stored, or the runs would differ.
-    is_secret = is_excluded and isinstance(value, str) and value == _made(node, *data)
+    is_secret = is_excluded and isinstance(value, str | bytes | dict) and value == _made(node, *data)
     return choose(place, value, is_secret) if choose else value
 
 

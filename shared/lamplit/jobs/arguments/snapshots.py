@@ -99,6 +99,20 @@ class Snapshots:
         if len(text) >= _SHORTEST_SECRET and len(self._secrets) < _SECRETS_SOUGHT:
             self._secrets.add(text)
 
+    def without_secrets(self, snapshot: Snapshot) -> Snapshot:
+        """For one that was taken before they were known. Validation may make a secret of a plain default."""
+        if not (self._secrets and isinstance(snapshot, list)):
+            return snapshot
+        kind, name, content = snapshot
+        if kind == "items":
+            return [kind, name, list(map(self.without_secrets, content))]
+        if kind == "object":
+            return [kind, name, {key: self.without_secrets(it) for key, it in content.items()}]
+        return None if kind == "leaf" and self._has_a_secret(content) else snapshot
+
+    def _has_a_secret(self, content: object) -> bool:
+        return any(secret in str(content) for secret in self._secrets)
+
     def _take(self, value: Any, sent: Sent | None, path: Path, keep: bool) -> Snapshot:
         """All of it is held if nothing was `sent`. With `keep`, so is a leaf that may have been."""
         cls, keep = type(value), keep or sent is None
@@ -110,7 +124,7 @@ class Snapshots:
             if id(value) in self._seen or len(path) > _DEEPEST or _is_a(cls, (Iterator, type)):
                 return None
             if _is_a(cls, (Secret, SecretStr, SecretBytes)):
-                if not sent:
+                if keep:
                     self.keep_out(value.get_secret_value())
                 return self._withhold(value, sent, path)
             if (fields := fields_of(value)) is not None or isinstance(value, (dict, *COLLECTIONS)):
@@ -126,7 +140,7 @@ class Snapshots:
             content = content_of(value)
         except (ValueError, TypeError):
             return self._withhold(value, sent, path)
-        if keep and self._secrets and any(secret in str(content) for secret in self._secrets):
+        if keep and self._secrets and self._has_a_secret(content):
             return self._withhold(value, None, path)
         return ["leaf", name_of(cls), content] if keep else _text_of(content)
 

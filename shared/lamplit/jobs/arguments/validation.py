@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 from lamplit.jobs.arguments.declarations import Changes, Declarations, Place, choose_default
 from lamplit.jobs.arguments.restoring import InvalidArguments, Restorer
 from lamplit.jobs.arguments.snapshots import PLAIN, Sent, Snapshot, Snapshots
-from lamplit.storage.round_trip import parts_of
+from lamplit.storage.round_trip import leaves_of, parts_of
 
 
 class Note(TypedDict):
@@ -47,9 +47,10 @@ class Validation:
         return all(it.changes.new_names for it in self._earlier) and bool(self._earlier or self._defaults)
 
     def note(self) -> Note:
-        defaults = {place: [snapshot for _, snapshot in made] for place, made in self._defaults.items()}
+        values, cleaned = self._snapshot(), self._snapshots.without_secrets
+        defaults = {place: [cleaned(snapshot) for _, snapshot in made] for place, made in self._defaults.items()}
         places = [(place, facts, defaults.get(place, [])) for place, facts in self._declared.facts.items()]
-        return {"places": places, "values": self._snapshot()}
+        return {"places": places, "values": values}
 
     def restore(self) -> None:
         for each in self._earlier:
@@ -88,8 +89,9 @@ class Validation:
         return self._snapshots.take(self.values, Sent([self._sent]))
 
     def _choose(self, place: Place, default: Any, is_secret: bool) -> Any:
-        if is_secret:
-            self._snapshots.keep_out(default)
+        for _, leaf in leaves_of(default) if is_secret else ():
+            if isinstance(leaf, str | bytes):
+                self._snapshots.keep_out(leaf)
         made, snapshot = self._defaults[place], self._snapshots.take(default)
         if earlier := next((it for it in self._earlier if place in it.changes.old_places), None):
             if len(made) < len(recorded := earlier.defaults[old := earlier.changes.old_places[place]]):
