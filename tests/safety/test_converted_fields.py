@@ -99,6 +99,7 @@ def test_a_conversion_is_noticed_however_it_is_written(version, subtests):
         create_model("Order", lines=list[Annotated[Line, BeforeValidator(from_cents)]]),
         create_model("Order", lines=list[Wrapped]),
         with_lines(lambda data: from_cents(data) if data.get("v") == 1 else data, euros=float, v=(int, 2)),
+        with_lines(lambda data: {2: from_cents}.get(data.get("v"), dict)(data), euros=float, v=(int, 3)),
         with_lines(lambda data: {"euros": str(data.pop("cents", 0))} | data, euros=float),
         with_lines(from_cents, price=(float, Field(validation_alias=AliasChoices("price", "euros")))),
         with_lines(euros=(float, Field(validation_alias=AliasChoices("euros", AliasPath("cents", 0))))),

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from lamplit.storage.ingredients import ingredients_of
 from lamplit.storage.model_versions.json_data import Path
 from lamplit.storage.model_versions.layout import Layout
 from lamplit.storage.model_versions.older_names import texts_in
@@ -35,9 +36,11 @@ class _AnyText(str):
 
 
 _VALUES = (1, "1", ["1"], _AnyText("1"))
-_MAX_TEXTS_AS_VALUES = 40
+_MAX_TEXTS = 40
+"""For trials whose cost is the square of their number."""
 _MAX_DEPTH = 12
 """A type alias may contain itself."""
+_MAX_VERSION = 10
 _NO_NAME = "-"
 _INFO = SimpleNamespace(context=None, config=None, data={}, field_name=None, mode="json")
 
@@ -63,34 +66,42 @@ def findings_for(validator: Schema, layout: Layout) -> Iterator[Finding]:
     twins = (node for node in layout.nodes if node["type"] == validator["type"] and _code(node) is _code(validator))
     others = {id(kind) for twin in twins for kind in layout.alternatives(twin) if fields_of(kind)}
     for kind in layout.alternatives(validator):
-        plain, agreeable = (_Sample(kind, texts.keys(), others - {id(kind)}, layout, it) for it in (False, True))
-        for place, source in plain.classes.items() if plain.fields else ():
+        samples = [_Sample(kind, texts.keys(), others - {id(kind)}, layout, it) for it in _numbers_for(validator)]
+        different = {(repr(it.data), it.agrees): it for it in samples}.values()
+        for place, source in samples[0].classes.items() if samples[0].fields else ():
             stored = layout.stored_names_in(source)
             known = {name for own in stored_fields_of(source) for name in stored[own]}
             if names := [text for text in texts if text not in known]:
-                yield from plain.findings(validator, place, names)
-                yield from agreeable.findings(validator, place, names)
+                yield from (finding for sample in different for finding in sample.findings(validator, place, names))
+
+
+def _numbers_for(validator: Schema) -> list[int]:
+    """A small one in its code may be the version that a step of a migration starts from."""
+    parts = (part for it in _chain(validator) for part in ingredients_of(it["function"]["function"]))
+    return [_AnyNumber(1), *sorted({1, *(it for it in parts if type(it) is int and 0 <= it < _MAX_VERSION)})]
 
 
 class _Sample:
     """A value of one type, with only the fields that the validator names."""
 
-    def __init__(self, kind: Schema, texts: Set[str], left_out: Set[int], layout: Layout, agrees: bool) -> None:
-        self._texts, self._layout, self._agrees = texts, layout, agrees
+    def __init__(self, kind: Schema, texts: Set[str], left_out: Set[int], layout: Layout, number: int) -> None:
+        self._texts, self._layout, self._number = texts, layout, number
+        self.agrees = isinstance(number, _AnyNumber)
+        """Whether its plain values are equal to everything."""
         self._left_out = {*left_out}
         """The `id` of each class that it does not need, or has already. Classes may contain each other."""
         self.classes: dict[Path, Schema] = {}
         self.fields: dict[Path, str] = {}
         """The own name of each field, by the paths under which the validator may set it."""
-        self._data = self._value_of(kind, ())
+        self.data = self._value_of(kind, ())
 
     def findings(self, validator: Schema, place: Path, names: list[str]) -> Iterator[Finding]:
         for missing in self._fields_to_leave_out(place):
-            for older, changes in _Trial(validator, _copy(self._data, missing), place, names).changes_by(names):
+            for older, changes in _Trial(validator, _copy(self.data, missing), place, names).changes_by(names):
                 for path, newer in self.fields.items():
                     if changes is None or any(change[: len(path)] == path for change in changes):
                         is_there = not any((*path[:-1], newer)[: len(it)] == it for it in missing)
-                        overwrites = is_there and not self._agrees
+                        overwrites = is_there and not self.agrees
                         yield Finding(older, self.classes[place], newer, self.classes[path[:-1]], overwrites)
 
     def _fields_to_leave_out(self, place: Path) -> list[frozenset[Path]]:
@@ -117,10 +128,10 @@ class _Sample:
             case "dict":
                 return {"1": self._first_value_of(kind.get("values_schema", {"type": "any"}), (*path, "1"))}
             case "int" | "float" | "bool":
-                return _AnyNumber(1) if self._agrees else 1
-            case "literal" | "enum" if not self._agrees:
+                return self._number
+            case "literal" | "enum" if not self.agrees:
                 return getattr(first := (kind.get("expected") or kind["members"])[0], "value", first)
-        return _AnyText("1") if self._agrees else "1"
+        return _AnyText("1") if self.agrees else "1"
 
     def _first_value_of(self, schema: Schema, path: Path) -> Any:
         return self._value_of(next(self._layout.alternatives(schema)), path)
@@ -141,7 +152,7 @@ class _Trial:
 
     def __init__(self, validator: Schema, data: Any, place: Path, texts: list[str]) -> None:
         self._validator, self._data, self._place = validator, data, place
-        self._texts = texts[:_MAX_TEXTS_AS_VALUES]
+        self._texts = texts[:_MAX_TEXTS]
         self._usual = self._outcome([_NO_NAME], 1)
         # Where it puts a key that it does not know.
         paths = [] if isinstance(self._usual, str) else self._usual
@@ -165,15 +176,16 @@ class _Trial:
             return []
         middle = len(names) // 2
         found = self.changes_by(names[:middle]) + self.changes_by(names[middle:])
-        # It may need several of them at once.
-        return found or [(name, changes) for name in names if changes and self._is_needed(name, names, outcomes)]
+        if found or not changes or len(names) > _MAX_TEXTS:
+            return found
+        return [(name, changes) for name in names if self._is_needed(name, names, outcomes)]  # It needs several.
 
     def _is_needed(self, name: str, names: list[str], outcomes: list[Outcome]) -> bool:
         without = self._outcomes([it for it in names if it != name])
         return any(self._changes(one, other, names) for one, other in zip(outcomes, without, strict=True))
 
     def _outcomes(self, names: list[str]) -> list[Outcome]:
-        an_object = dict.fromkeys(self._texts if len(names) <= _MAX_TEXTS_AS_VALUES else (), "1")
+        an_object = dict.fromkeys(self._texts if len(names) <= _MAX_TEXTS else (), "1")
         return [self._outcome(names, value) for value in (*_VALUES, an_object)]
 
     def _changes(self, outcome: Outcome, other: Outcome, names: list[str]) -> set[Path]:
