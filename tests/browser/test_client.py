@@ -173,6 +173,15 @@ def test_a_refresh_before_the_first_result_waits_for_its_id(preview):
     shows(preview, id=view_id, input={"text": "first", "page": 2})
 
 
+def test_a_watch_of_the_views_own_tool_waits_for_its_id(preview):
+    held = []
+    preview.intercept("show_note", held.append, times=1)
+    preview.open("show_note")
+    run(preview, "void (seen = new Promise((hear) => view.watch('show_note', {}, hear)))")
+    held[0].continue_()
+    assert run(preview, "seen")["viewUUID"] == preview.result["_meta"]["viewUUID"]
+
+
 def test_a_frame_reused_for_another_call_gets_that_calls_state(preview):
     first = open_note(preview).result["_meta"]["viewUUID"]
     second = run(preview, "view.call('show_note')")

@@ -11,8 +11,13 @@ export function fingerprint(value: unknown): string {
   );
 }
 
+/** Whether two values that came from JSON are equal, whatever the order of their keys. */
 export function same(a: unknown, b: unknown): boolean {
-  return a === b || fingerprint(a) === fingerprint(b);
+  if (a === b || !((isObject(a) && isObject(b)) || (Array.isArray(a) && Array.isArray(b)))) return a === b;
+  const [left, right, keys] = [a as Fields, b as Fields, Object.keys(a)];
+  return (
+    keys.length === Object.keys(b).length && keys.every((key) => Object.hasOwn(b, key) && same(left[key], right[key]))
+  );
 }
 
 /** Whether `whole` has a place for each field and item of `part`, at any depth. */
@@ -21,13 +26,6 @@ export function covers(whole: unknown, part: unknown): boolean {
     const other = (whole as Fields | null)?.[key];
     return other !== undefined && covers(other, item);
   });
-}
-
-/** Whether `whole` is `part` but for more fields, at any depth. */
-export function isPartOf(part: unknown, whole: unknown): boolean {
-  if (typeof part !== "object" || !part || !whole) return part === whole;
-  const [fields, other] = [part as Fields, whole as Fields];
-  return fields.length === other.length && Object.entries(fields).every(([key, item]) => isPartOf(item, other[key]));
 }
 
 /** The value without the object fields that are null, at any depth. */

@@ -1,5 +1,13 @@
 import { covers, same } from "./json.ts";
-import { merge, recount } from "./merge.ts";
+import {
+  applyEdit,
+  type Edit,
+  type Redo,
+  redoOnFirstRead,
+  redoOnOthersSave,
+  redoOnOwnSave,
+  type Step,
+} from "./redo.ts";
 import { codeOf, messageOf, ToolError } from "./results.ts";
 import { retryDelay, wasRefused } from "./retry.ts";
 import type { Fields } from "./tools.ts";
@@ -26,14 +34,10 @@ export interface StateStatus {
   stateError: string | undefined;
 }
 
-/** The fields to change, given the state. */
-export type Edit = (state: Fields) => Fields;
-
 interface Save {
   id: string;
-  state: Fields;
-  /** How many of the waiting edits it holds. */
-  edits: number;
+  /** How many of the waiting steps it holds. */
+  steps: number;
 }
 
 const UNCERTAIN = "A recent change may not have been saved. Check it, and make it again if it is missing.";
@@ -45,6 +49,8 @@ export class SyncedState {
   #store: StateStore | undefined;
   #onChange: (status: StateStatus) => void;
   #local: Fields = {};
+  /** The view's copy of `#local`. An edit made in place would otherwise change the state that it is compared with. */
+  #shown: Fields = {};
   #stored: Stored | undefined;
   /** Reloads that are due. One that is asked for during a read needs a read of its own. */
   #reloads = 1;
@@ -53,7 +59,9 @@ export class SyncedState {
   /** Saves that got no answer, oldest first. All were made on the version of `#stored`, so at most one is stored. */
   #unanswered: Save[] = [];
   /** Edits that the store is not known to have, oldest first. */
-  #edits: (Fields | Edit)[] = [];
+  #steps: Step[] = [];
+  /** The last step, while no save holds it and it only sets values. Edits like it join it, so a drag is one step. */
+  #open: Step | undefined;
   /** Outlasts the saves that follow, or the user might never see it. */
   #warning: string | undefined;
   /** The page may know fields that the server's model lacks, once another version of that has answered. */
@@ -73,9 +81,18 @@ export class SyncedState {
     this.flush();
   }
 
-  set(changes: Fields | Edit): void {
-    this.#local = applyEdit(this.#local, changes);
-    this.#edits.push(changes);
+  set(edit: Fields | Edit): void {
+    const step = { edit, before: this.#local, after: applyEdit(this.#local, edit) };
+    // A removal and an addition in one step would look like an edit of the item.
+    const canJoin = typeof edit !== "function" && covers(step.before, step.after) && covers(step.after, step.before);
+    if (this.#open && canJoin) {
+      Object.assign(this.#open, { edit: { ...this.#open.edit, ...edit }, after: step.after });
+    } else {
+      this.#steps.push(step);
+      this.#open = canJoin ? step : undefined;
+    }
+    this.#local = step.after;
+    this.#shown = structuredClone(step.after);
     this.#warning = undefined;
     this.#failures = 0;
     this.#flushIn(DEBOUNCE_MS);
@@ -128,15 +145,14 @@ export class SyncedState {
     for (let conflicts = 0; this.#stored && this.#unsaved; conflicts++) {
       if (conflicts > MAX_CONFLICTS) throw new Error("The state keeps being changed elsewhere.");
       const state = this.#local;
-      const save = { id: `${this.#frame}.${++this.#savesSent}`, state, edits: this.#edits.length };
+      const save = { id: `${this.#frame}.${++this.#savesSent}`, steps: this.#steps.length };
+      this.#open = undefined;
       try {
         const stored = await store.write({ ...this.#stored, state, saveId: save.id });
-        this.#edits.splice(0, save.edits);
+        this.#steps.splice(0, save.steps);
         this.#unanswered = [];
         if (this.#sawDeploy && !covers(stored.state, state)) this.#warning = UNCERTAIN;
-        // A merge would take an item that the model has tidied for another one, and keep both.
-        const edited = Object.entries(this.#local).filter(([key, value]) => !same(value, state[key]));
-        return this.#adopt(stored, { ...merge(state, this.#local, stored.state), ...Object.fromEntries(edited) });
+        return this.#adopt(stored, redoOnOwnSave);
       } catch (error) {
         const isConflict = error instanceof ToolError && typeof error.data?.version === "number";
         if (!isConflict) {
@@ -147,42 +163,46 @@ export class SyncedState {
         this.#catchUp(error.data as unknown as Stored, [...this.#unanswered, save]);
       }
     }
-    this.#edits = [];
+    this.#steps = [];
+    this.#open = undefined;
   }
 
   /** Put this view's unsaved changes on top of a state that was saved elsewhere, and may hold one of `sent`. */
   #catchUp(stored: Stored, sent = this.#unanswered): void {
-    const [known, local, unanswered] = [this.#stored, this.#local, this.#unanswered];
+    const known = this.#stored;
     if (!known) {
-      // Edits made before the first read saw an empty state, so only their replay is right.
-      this.#adopt(stored, merge(undefined, replay(this.#edits, stored.state) ?? local, stored.state));
+      this.#adopt(stored, redoOnFirstRead);
       return;
     }
     this.#sawDeploy ||= stored.shape !== known.shape;
     const { since, saves } = stored.history ?? { since: stored.version, saves: {} };
     const landed = sent.find(({ id }) => id in saves);
-    const base = landed?.state ?? known.state;
-    const steps = [base];
-    const last = unanswered.at(-1);
-    this.#unanswered = [];
+    const last = this.#unanswered.at(-1);
+    // While the version is the same, they may still be on their way.
+    if (stored.version !== known.version) this.#unanswered = [];
     if (landed) {
-      this.#edits.splice(0, landed.edits);
-    } else if (stored.version === known.version) {
-      // They may still be on their way. The same version differs only if a deploy has changed its fields.
-      this.#unanswered = unanswered.map((save) => ({ ...save, state: merge(base, save.state, stored.state) }));
-    } else if (last && since > known.version) {
+      this.#steps.splice(0, landed.steps);
+    } else if (last && stored.version !== known.version && since > known.version) {
       // The history cannot tell. Values can be set again, but a function that ran again might count twice.
       this.#warning = UNCERTAIN;
-      this.#edits = this.#edits.filter((edit, at) => at >= last.edits || typeof edit !== "function");
-      steps.push(...unanswered.map(({ state }) => state));
+      this.#steps = this.#steps.filter(({ edit }, at) => at >= last.steps || typeof edit !== "function");
     }
-    const merged = steps.reduce((state, step, at) => merge(step, steps[at + 1] ?? local, state), stored.state);
-    this.#adopt(stored, recount(merged, base, local, replay(this.#edits, stored.state), stored.state));
+    this.#adopt(
+      stored,
+      redoOnOthersSave(() => (this.#warning = UNCERTAIN)),
+    );
   }
 
-  #adopt(stored: Stored, local: Fields): void {
+  /** Take on the store's state, and make the waiting steps again on top of it. */
+  #adopt(stored: Stored, redo: Redo): void {
+    let state = stored.state;
+    for (const step of this.#steps) {
+      Object.assign(step, { before: state, after: redo(step, state) });
+      state = step.after;
+    }
+    if (!same(state, this.#local)) this.#shown = structuredClone(state);
     this.#stored = stored;
-    this.#local = local;
+    this.#local = state;
     // At once, or the view's next edit would start from a state that lacks what was just merged in.
     this.#report();
   }
@@ -195,20 +215,6 @@ export class SyncedState {
   #report(): void {
     const restored = this.#stored !== undefined;
     const stateError = this.#error ?? this.#warning;
-    this.#onChange({ state: this.#local, restored, saving: this.#unsaved, stateError });
+    this.#onChange({ state: this.#shown, restored, saving: this.#unsaved, stateError });
   }
-}
-
-function replay(edits: (Fields | Edit)[], state: Fields): Fields | undefined {
-  try {
-    return edits.reduce<Fields>(applyEdit, state);
-  } catch {
-    return undefined; // An edit may rely on something that the other state no longer has.
-  }
-}
-
-/** An edit gets a copy, which it may change. The result passes through JSON, as it will on its way to the store. */
-function applyEdit(state: Fields, edit: Fields | Edit): Fields {
-  const changes = typeof edit === "function" ? edit(structuredClone(state)) : edit;
-  return JSON.parse(JSON.stringify({ ...state, ...changes }));
 }

@@ -2,12 +2,13 @@ import type { App, McpUiDisplayMode } from "@modelcontextprotocol/ext-apps";
 import { Chat } from "./chat.ts";
 import { applyHostLook, describeHost, type Host, SYSTEM_IS_DARK } from "./host.ts";
 import { isJob, Jobs } from "./jobs.ts";
-import { same } from "./json.ts";
+import { fingerprint } from "./json.ts";
 import { tell } from "./listeners.ts";
 import { followPresence } from "./presence.ts";
+import type { Edit } from "./redo.ts";
 import { codeOf, dataOf, jsonOf, messageOf, returnedBy, ToolError, type ToolResult, viewIdOf } from "./results.ts";
 import { SettlingApp } from "./size.ts";
-import { type Edit, type Stored, SyncedState } from "./state.ts";
+import { type Stored, SyncedState } from "./state.ts";
 import type { Arguments, Fields, Input, Output, State, ToolName } from "./tools.ts";
 import { type UploadOptions, upload } from "./upload.ts";
 import { Watches, type WatchOptions } from "./watch.ts";
@@ -137,7 +138,10 @@ export class View<Name extends ToolName = ToolName> {
     options?: WatchOptions,
   ): () => void {
     const isOwn = (tool as string) === this.#tool;
-    const read = () => this.#call(tool, { ...(isOwn && this.#ownArguments), ...(input as Fields) }) as Promise<Fields>;
+    const read = async () => {
+      if (isOwn && this.#isOpening) await this.#opened();
+      return (await this.#call(tool, { ...(isOwn && this.#ownArguments), ...(input as Fields) })) as Fields;
+    };
     return this.#watches.add(read, listener as (result: Fields) => void, options);
   }
 
@@ -194,10 +198,11 @@ export class View<Name extends ToolName = ToolName> {
 
   async #resultFor(input: Fields): Promise<ToolResult> {
     const { result: shown, input: shownInput, id, refreshing } = this.#snapshot;
-    if (isJob(shown) && same(input, shownInput)) {
+    const isAskedFor = (other: unknown) => fingerprint(other) === fingerprint(input);
+    if (isJob(shown) && isAskedFor(shownInput)) {
       return { content: [], structuredContent: { ...(await this.jobs.get(shown.id)), viewUUID: id } };
     }
-    const isStartingThatJob = isJob(shown) && refreshing && same(input, this.#requested);
+    const isStartingThatJob = isJob(shown) && refreshing && isAskedFor(this.#requested);
     return isStartingThatJob ? this.#reply : this.#request(this.#tool, { ...input, ...this.#ownArguments });
   }
 

@@ -13,6 +13,12 @@ const CUTS: Record<string, { file: RegExp; code: RegExp; becomes: string }> = {
     code: /create(?:Standard|To)JSONSchemaMethod\(this, [^)]*\)/g,
     becomes: '(() => { throw new Error("This page was built without JSON Schema."); })',
   },
+  // No MCP message has a field in one of these formats.
+  "zod's rarer string formats": {
+    file: /\/zod\/v4\/classic\/schemas\.js$/,
+    code: /this\.check\(core\._(?:jwt|emoji|nanoid|cuid2?|ulid|xid|ksuid|ipv[46]|cidrv[46]|e164)\(\w+, params\)\)/g,
+    becomes: '(() => { throw new Error("This page was built without that string format."); })()',
+  },
   // Hosts forbid `eval`, so the client turns this off.
   "zod's compiled parsers": {
     file: /\/zod\/v4\/classic\/schemas\.js$/,

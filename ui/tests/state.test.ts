@@ -188,7 +188,7 @@ const LIST_EDITS: Record<string, [base: unknown, first: unknown, second: unknown
     [tea, pot],
     [pot],
     (todos: Todo[]) => todos.with(0, { name: "green tea" }),
-    [pot, { name: "green tea" }],
+    [pot],
   ],
   "two views that give their new items the same id keep both": [[], add("a"), add("b"), add("b")(add("a")([]))],
   "an item without an id that two views count is not doubled": [[tea], raise(2), raise(4), raise(6)([tea])],
@@ -197,6 +197,31 @@ const LIST_EDITS: Record<string, [base: unknown, first: unknown, second: unknown
     [pot, tea],
     [{ ...tea, count: 2 }, pot],
     [pot, { ...tea, count: 2 }],
+  ],
+  "an item without an id stays removed though another view counted it": [[tea, pot], raise(1), [pot], raise(1)([pot])],
+  "a removal by place does not hit an item that only looks alike": [
+    [tea],
+    [{ ...pot, count: 1 }],
+    removeAt(0),
+    [{ ...pot, count: 1 }],
+  ],
+  "two views that add to a column without an id do not double it": [
+    [{ name: "todo", cards: [] }],
+    [{ name: "todo", cards: ["a"] }],
+    [{ name: "todo", cards: ["b"] }],
+    [{ name: "todo", cards: ["a", "b"] }],
+  ],
+  "a text that two views move ends in one list": [
+    { a: ["x"], b: [], c: [] },
+    { a: [], b: ["x"], c: [] },
+    { a: [], b: [], c: ["x"] },
+    { a: [], b: [], c: ["x"] },
+  ],
+  "an item that is put first stays first when another view has edited the list": [
+    [tea],
+    raise(1),
+    [pot, tea],
+    [pot, ...raise(1)([tea])],
   ],
   "a number that another view added is not replaced": [[1, 2], [9], [2, 3], [9, 3]],
 };
@@ -243,19 +268,19 @@ test("a view is told of an edit to a field that a deploy has taken from the serv
 });
 
 const [egg, jam] = [{ text: "egg" }, { text: "jam" }];
-const undone = (item: Fields) => ({ ...item, done: false });
+const upgraded = (item: Fields) => ({ kind: "food", ...item, id: item.text === "jam" ? 1 : 2 });
 const ITEM_EDITS = { edited: [{ text: "brown egg" }, jam], removed: [jam], kept: [egg, jam, { text: "milk" }] };
 
 for (const [what, items] of Object.entries(ITEM_EDITS)) {
-  test(`an item that is ${what} stays so when a deploy has given items another field`, async () => {
+  test(`an item that is ${what} stays so when a deploy has given items more fields`, async () => {
     const server = new Server();
     server.stored = { state: { items: [egg, jam] }, version: 1 };
     const { state } = server.open();
     await state.flush();
     state.set({ items });
-    server.stored = { state: { items: [egg, jam].map(undone) }, version: 1, shape: "new" };
+    server.stored = { state: { items: [egg, jam].map(upgraded) }, version: 1, shape: "new" };
     assert.ok(await state.reload());
-    assert.deepEqual((server.stored.state.items as Fields[]).map(undone), items.map(undone));
+    assert.deepEqual((server.stored.state.items as Fields[]).map(upgraded), items.map(upgraded));
   });
 
   test(`an item that is ${what} during its save stays so when the server's model has changed it`, async () => {

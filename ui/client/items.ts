@@ -1,0 +1,111 @@
+/** Recognises the items of lists in other versions of a state. */
+import { fingerprint, isObject } from "./json.ts";
+import type { Fields } from "./tools.ts";
+
+export type Keyed = Map<string, unknown>;
+
+export interface Placed {
+  item: unknown;
+  /** The path to the list that holds it. */
+  list: string;
+}
+
+export function hasId(item: unknown): item is Fields {
+  return isObject(item) && item.id != null;
+}
+
+function isCounted({ id }: Fields): boolean {
+  return Number(id) >= 0;
+}
+
+/** An object's texts besides its id, with their fields. */
+function textsOf(item: unknown): [string, unknown][] {
+  const fields = Object.entries(isObject(item) ? item : {});
+  return fields.filter(([key, value]) => key !== "id" && value && typeof value === "string");
+}
+
+/** An object's first text, such as a name or a title. */
+export function labelOf(item: unknown): unknown {
+  return textsOf(item)[0]?.[1];
+}
+
+/** A deploy may have taken some of the fields away. */
+function keepsTexts(before: unknown, after: unknown): boolean {
+  const texts = textsOf(before);
+  const kept = texts.filter(([key]) => (after as Fields)[key] !== undefined);
+  return !texts.length || (kept.length > 0 && kept.every(([key, text]) => (after as Fields)[key] === text));
+}
+
+/** Whether an item with the same name in another list is the same item. Lists may each count their ids from 1. */
+export function hasMoved(from: Placed, { item, list }: Placed): boolean {
+  if (list === from.list) return false;
+  if (!hasId(item)) return keepsTexts(from.item, item);
+  return !isCounted(item) || labelOf(item) === labelOf(from.item);
+}
+
+/** What to look for in other lists. Columns and cards may each count their ids from 1, so a field's name is part of it. */
+export function nameOf(item: unknown): unknown {
+  if (hasId(item)) return `#${item.id} ${isCounted(item) && Object.keys(item).find((key) => key !== "id")}`;
+  return typeof item === "string" ? `"${item}"` : labelOf(item);
+}
+
+/** An item's key is its `id` if it has one, else its value; repeats are told apart by counting. */
+export function keyed(items: unknown[]): Keyed {
+  const seen = new Map<string, number>();
+  return new Map(
+    items.map((item) => {
+      const identity = hasId(item) ? `#${JSON.stringify(item.id)}` : fingerprint(item);
+      const repeat = (seen.get(identity) ?? 0) + 1;
+      seen.set(identity, repeat);
+      return [`${repeat} ${identity}`, item];
+    }),
+  );
+}
+
+/**
+ * Like `keyed`, but an edited object without an id keeps the key that it has in `earlier`. It is known by its texts, or
+ * by its place if it has none. After a single edit that kept the list's length, the place is enough.
+ */
+export function keyedLike(earlier: Keyed, items: unknown[], isOneEdit = false): Keyed {
+  const current = keyed(items);
+  const missing = [...earlier]
+    .map(([key, item], at) => ({ key, item, at }))
+    .filter(({ key, item }) => isObject(item) && !current.has(key));
+  const keptPlaces = isOneEdit && items.length === earlier.size;
+  return new Map(
+    [...current].map(([key, item], at) => {
+      if (earlier.has(key) || !isObject(item)) return [key, item];
+      // A deploy can give items an id, or take it away.
+      const candidates = missing.filter((old) => !(hasId(old.item) && hasId(item)));
+      const found =
+        candidates.find((old) => keepsTexts(old.item, item) && (labelOf(old.item) || old.at === at)) ??
+        candidates.find((old) => keptPlaces && old.at === at);
+      if (found) missing.splice(missing.indexOf(found), 1);
+      return [found?.key ?? key, item];
+    }),
+  );
+}
+
+/** A copy of `value` with each list item replaced by what `change` returns, or left out for undefined. */
+export function mapItems(value: unknown, change: (placed: Placed) => unknown, list = ""): unknown {
+  if (Array.isArray(value)) {
+    return value
+      .map((item, at) => mapItems(change({ item, list }), change, `${list}/${nameOf(item) ?? at}`))
+      .filter((item) => item !== undefined);
+  }
+  if (!isObject(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, field]) => [key, mapItems(field, change, `${list}/${key}`)]),
+  );
+}
+
+/** Where `state` has each item, by name. A name that it has twice gives null. */
+export function locate(state: unknown): Map<unknown, Placed | null> {
+  const places = new Map<unknown, Placed | null>([[undefined, null]]);
+  mapItems(state, (placed) => {
+    const name = nameOf(placed.item);
+    places.set(name, places.has(name) ? null : placed);
+    return placed.item;
+  });
+  return places;
+}
