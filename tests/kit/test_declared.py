@@ -1,14 +1,14 @@
 """What is sent is what the function's return type has, whatever more the value holds."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Protocol, TypedDict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Protocol, TypedDict
 
 import pytest
 from mcp.server.mcpserver import Image
 from mcp_types import CallToolResult, TextContent
-from pydantic import BaseModel, Field, SerializeAsAny, field_serializer
+from pydantic import AfterValidator, BaseModel, Field, SecretStr, SerializeAsAny, field_serializer
 
 from lamplit import App, File, Page
 
@@ -70,6 +70,36 @@ class Desk:
     owner: Public
 
 
+class Office(TypedDict):
+    owner: Named
+
+
+class Price(BaseModel):
+    cents: Annotated[int, AfterValidator(lambda dollars: dollars * 100)]
+
+
+class Login(BaseModel):
+    password_hash: SecretStr
+
+
+class Admin(Account):
+    level: int = 1
+
+
+@dataclass
+class Line:
+    count: int
+    total: int = field(init=False)
+
+    def __post_init__(self):
+        self.total = self.count * 2
+
+
+@dataclass
+class Guarded(Row):
+    password_hash: Annotated[str, Field(exclude=True)] = "private"
+
+
 ANA, WHOLE = {"name": "ana"}, Account().model_dump()
 
 
@@ -106,6 +136,7 @@ def replies(serve, tmp_path):
         (Public, Masked(), {"name": "a…"}),
         (Roster, Roster().model_copy(update={"members": [WHOLE]}), {"members": [ANA]}),
         (list[Desk], [Desk(WHOLE)], [{"owner": ANA}]),
+        (Guarded, Guarded(), ANA),
     ],
 )
 def test_only_the_declared_fields_are_sent(replies, annotation, value, sent):
@@ -180,7 +211,36 @@ def test_a_resource_keeps_to_its_type_too(serve, uri):
     assert json.loads(content["text"]) == ANA
 
 
-def test_so_does_a_job(serve):
+@pytest.mark.parametrize(
+    ("annotation", "value", "sent"),
+    [
+        (Office, {"owner": WHOLE, "code": "private"}, {"owner": ANA}),
+        (Sequence[Named], [WHOLE], [ANA]),
+        (list["Public"], [Account()], [ANA]),
+        (Price, Price(cents=12).model_dump(), {"cents": 1200}),
+        (Login, WHOLE, {"password_hash": "**********"}),
+        (Named, {"name": None}, {"name": None}),
+        (Public | Account, Admin(), WHOLE),
+        (Public | Mapping[str, Any], WHOLE, WHOLE),
+        (Public | dict[str, str], WHOLE | {"id": 1}, ANA),
+    ],
+)
+def test_cutting_a_result_changes_no_declared_value(serve, annotation, value, sent):
+    app = App("x")
+
+    @app.resource("people://ana")
+    def give() -> annotation:
+        return value
+
+    [content] = serve(app).request("resources/read", {"uri": "people://ana"})["contents"]
+    assert json.loads(content["text"]) == sent
+
+
+def test_the_text_has_a_field_that_a_dataclass_works_out(replies):
+    assert json.loads(replies(list[Line], [Line(2)])[0].text) == {"count": 2, "total": 4}
+
+
+def test_a_job_keeps_to_its_type_too(serve):
     app = App("x")
 
     @app.job()

@@ -5,14 +5,12 @@ import functools
 import inspect
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import TypedDict
 
 import anyio
 import pytest
 from mcp import Client
 from mcp.server.extension import Extension
 from mcp_types import CallToolResult, RequestParams, Result, TextContent
-from pydantic import TypeAdapter
 
 import lamplit
 from lamplit.server import sdk
@@ -53,10 +51,6 @@ def test_the_output_adapter_is_that_of_the_tools_result():
 
 def test_a_list_is_a_block_for_each_item_and_text_is_not_quoted():
     assert [block.text for block in sdk.as_content(["a", None, [{"b": 1}]])] == ["a", '{"b":1}']
-
-
-def test_pydantic_can_read_a_standard_typed_dict():
-    assert TypeAdapter(sdk.readable_by_pydantic(TypedDict("Row", {"a": int}))).validate_python({"a": "1"}) == {"a": 1}
 
 
 def test_tracing_is_one_layer_of_the_middleware():

@@ -1,36 +1,57 @@
 """Keeps what tools and resources send to their functions' return types."""
 
-import json
-from functools import partial, wraps
+from contextlib import suppress
+from dataclasses import is_dataclass
+from functools import cache, partial, wraps
 from typing import Any, get_args
 
 from mcp.server.mcpserver.resources import FunctionResource, Resource, ResourceTemplate
 from mcp.server.mcpserver.tools import Tool
 from mcp_types import CallToolResult, ContentBlock, InputRequiredResult, TextContent
 from pydantic import BaseModel
-from pydantic_core import to_json
+from pydantic_core import PydanticSerializationError, to_json
 
 from lamplit.server.injection import result_of
-from lamplit.server.return_type import HAVE_NO_FIELDS_TO_HIDE, ReturnType, declared_part
+from lamplit.server.record_types import dumps_as_usual
+from lamplit.server.return_type import (
+    HAVE_NO_FIELDS_TO_HIDE,
+    AsJson,
+    Misfit,
+    ReturnType,
+    only_the_keys_of,
+    refuse_a_second_reading,
+)
 from lamplit.server.sdk import as_content, output_adapter
+from lamplit.storage.schemas import nodes_in
 
 
 def keep_a_tool_to_its_type(tool: Tool) -> None:
     """In the text as well as in the structured content."""
     metadata, returns = tool.fn_metadata, ReturnType(tool.fn)
     convert = metadata.convert_result
+    if _has_a_copy_of_a_class(tool) and (record := returns.dataclass_with_excluded_fields):
+        metadata.output_model = record  # The SDK's copy of it would send them.
+
+    @cache
+    def has_a_union_or_a_dataclass() -> bool:
+        """Then the data may lack a declared field: pydantic picks a variant loosely, and skips `init=False`."""
+        return any(node["type"] in ("union", "dataclass") for node in nodes_in(output_adapter(tool).core_schema))
 
     def convert_result(value: object) -> CallToolResult | InputRequiredResult:
         model = None if metadata.output_schema is None else metadata.output_model
         if texts := returns.texts_if_exact(value):
             data = model and _dump(_as_output(tool, value))
             return CallToolResult(content=[TextContent(text=each) for each in texts], structured_content=data)
+        if model is None:
+            return convert(returns.cut(value))
         if not (returns.names_the_fields_of(value) or _is_read_into_a_model(tool, value)):
             return convert(value)
-        if model is None:
-            return convert(_for_the_text(value, json.loads(returns.json_of(value))))
+        content = None
+        if has_a_union_or_a_dataclass() or is_dataclass(value):
+            with suppress(Misfit):  # Validation may yet make it fit.
+                content = as_content(returns.cut(value))
         data = _structured(tool, returns, _as_output(tool, value))
-        content = as_content(_for_the_text(value, data["result"] if metadata.wrap_output else data))
+        content = content or as_content(_for_the_text(value, data["result"] if metadata.wrap_output else data))
         return CallToolResult(content=content or [TextContent(text="[]")], structured_content=data)
 
     object.__setattr__(metadata, "convert_result", convert_result)
@@ -46,7 +67,7 @@ def keep_a_resource_to_its_type(resource: Resource | ResourceTemplate) -> None:
         value = await result_of(partial(fn, **arguments))
         if texts := returns.texts_if_exact(value):
             return f"[{','.join(texts)}]" if isinstance(value, list) else texts[0]
-        return returns.json_of(value).decode() if returns.names_the_fields_of(value) else value
+        return returns.cut(value)
 
     resource.fn = read
 
@@ -56,29 +77,36 @@ def _as_output(tool: Tool, value: object) -> Any:
     return output_adapter(tool).validate_python(output, by_alias=True, by_name=True)
 
 
+def _has_a_copy_of_a_class(tool: Tool) -> bool:
+    """The SDK makes a model of a dataclass's or a plain class's annotations."""
+    metadata = tool.fn_metadata
+    return not metadata.wrap_output and getattr(metadata.output_model, "__module__", None) == type(metadata).__module__
+
+
 def _is_read_into_a_model(tool: Tool, value: object) -> bool:
-    """The SDK makes one of a plain class's annotations, but for the text it uses the object itself."""
-    model = tool.fn_metadata.output_model
-    is_a_model = isinstance(model, type) and issubclass(model, BaseModel) and not tool.fn_metadata.wrap_output
-    return is_a_model and not isinstance(value, (model, *HAVE_NO_FIELDS_TO_HIDE))
+    """For the text, the SDK would still use the object itself."""
+    return _has_a_copy_of_a_class(tool) and not isinstance(value, HAVE_NO_FIELDS_TO_HIDE)
 
 
-def _structured(tool: Tool, returns: ReturnType, output: object) -> Any:
-    adapter = output_adapter(tool)
-    if not isinstance(output, BaseModel):
-        return declared_part(adapter, output, partial(adapter.dump_python, mode="json", by_alias=True, warnings=False))
-    if type(output) is not tool.fn_metadata.output_model:  # The SDK's adapter would miss a `SerializeAsAny`.
-        return returns.data_of(output, _dump)
-    return declared_part(adapter, output, _dump) if _dumps_as_usual(output) else _dump(output)
-
-
-def _dumps_as_usual(model: BaseModel) -> bool:
-    return type(model).model_dump is BaseModel.model_dump
+def _structured(tool: Tool, returns: ReturnType, output: Any) -> Any:
+    """What the SDK would send, without the further fields."""
+    is_wrapped, is_a_model = tool.fn_metadata.wrap_output, isinstance(output, BaseModel)
+    as_declared = partial(output_adapter(tool).dump_python, output, mode="json", by_alias=True)
+    if not is_a_model or (type(output) is tool.fn_metadata.output_model and dumps_as_usual(type(output))):
+        with suppress(PydanticSerializationError):  # Unless a field holds another type, pydantic leaves them out.
+            return as_declared(warnings="error")
+        refuse_a_second_reading(output)
+    elif dumps_as_usual(type(output)) and isinstance(cut := returns.cut(output), AsJson):
+        return cut.root
+    data, valid = _dump(output) if is_a_model else as_declared(warnings=False), output.result if is_wrapped else output
+    if (cut := returns.cut(valid)) is valid:
+        return data
+    return only_the_keys_of({"result": cut} if is_wrapped else cut, data)
 
 
 def _dump(model: BaseModel) -> dict[str, Any]:
     """Pydantic's warnings quote the values. A `model_dump` of the app's own may not take that option."""
-    quietly: dict[str, Any] = {"warnings": False} if _dumps_as_usual(model) else {}
+    quietly: dict[str, Any] = {"warnings": False} if dumps_as_usual(type(model)) else {}
     return model.model_dump(mode="json", by_alias=True, **quietly)
 
 

@@ -1,99 +1,264 @@
-"""Reads annotations that name fields: those with a model, a dataclass or a typed dict in them."""
+"""Reads what an annotation says about records: models, dataclasses and typed dicts."""
 
-import copy
 import dataclasses
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import suppress
-from functools import cache
-from types import UnionType
-from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+from collections.abc import Awaitable, Coroutine, Iterable, Iterator, Mapping
+from functools import cache, cached_property
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, NotRequired, Required, TypeVar, Union, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PydanticUserError, TypeAdapter, ValidationError
-from pydantic_core import PydanticSerializationUnexpectedValue, SchemaError
+from mcp.server.mcpserver.resources import Resource
+from mcp_types import ContentBlock, Result
+from pydantic import BaseModel, PlainSerializer, RootModel, SerializeAsAny, WrapSerializer
+from typing_extensions import NoExtraItems, ReadOnly, get_type_hints, is_typeddict
 
-from lamplit.core.errors import ConfigurationError
-from lamplit.core.refusals import complaints
-from lamplit.server.sdk import readable_by_pydantic
-from lamplit.storage.round_trip import has_fields, parts_of
-from lamplit.storage.schemas import Schema, nodes_in
+from lamplit.storage.schemas import nodes_in
 
 
-def adapter_for_a_list_of(annotation: Any) -> TypeAdapter[Any] | None:
-    """None if it names no fields."""
-    with suppress(PydanticUserError, SchemaError, NameError):  # Such as for a protocol, which pydantic cannot check.
-        adapter = _listed(_as_it_is_sent(annotation))
-        if any(map(_has_the_apps_fields, nodes_in(adapter.core_schema))):
-            return adapter
-    return None
+class Shape:
+    """What a value of any of these annotations may be. Its parts are read on first use, as a type can hold itself."""
+
+    def __init__(self, *annotations: Any) -> None:
+        options = [option for each in annotations for option in _options(each)]
+        self.is_any = not options or Any in options or object in options
+        self._options = [] if self.is_any else options
+        self.records = [_record(each) for each in self._options if _is_a_record(_class_of(each))]
+        self.others = tuple(cls for cls in map(_class_of, self._options) if not (_is_a_record(cls) or cls is NoneType))
+        self.usual_models = {it.cls for it in self.records if dumps_as_usual(it.cls)}
+        self.may_hold_records = any(map(_names_a_record, self._options))
+        self.takes_items = bool(self._arguments(Iterable, but=Mapping))
+
+    @cached_property
+    def values(self) -> "Shape | None":
+        """Those of a mapping with free keys. None if it allows no such mapping."""
+        values = [each[1] if len(each) == 2 else Any for each in self._arguments(Mapping)]
+        return Shape(*values) if values else None
+
+    @cached_property
+    def items(self) -> "Shape":
+        return Shape(*(it for each in self._arguments(Iterable, but=Mapping) for it in each or [Any] if it is not ...))
+
+    @cached_property
+    def positions(self) -> "list[Shape]":
+        """Those of a tuple of fixed length, if that is the only sequence it allows."""
+        match self._arguments(Iterable, but=Mapping):
+            case [only] if len(only) > 1 and ... not in only:
+                return list(map(Shape, only))
+        return []
+
+    def surely_fit(self, items: list[Any]) -> bool:
+        """The quick way, for rows that are all alike and have nothing to leave out."""
+        if len(self.records) != 1 or (record := self.records[0]).nested:
+            return False
+        if (classes := set(map(type, items))) == {dict}:
+            return not record.converts_a_dict and record.keys.keys() >= set().union(*items)
+        return classes == {record.cls} and record.is_flat
+
+    def may_be(self, value: object) -> bool:
+        """It tells only text, numbers and None from each other and from the rest."""
+        return self.is_any or _kind_of(type(value)) in (_kind_of(_class_of(each)) for each in self._options)
+
+    def rules_out(self, value: object) -> bool:
+        """Whether it is a tag, and `value` is not one of its choices."""
+        return bool(self._options) and all(
+            get_origin(it) is Literal and value not in get_args(it) for it in self._options
+        )
+
+    def _arguments(self, kind: type, but: Any = ()) -> list[tuple[Any, ...]]:
+        return [
+            _arguments_of(each)
+            for each in self._options
+            if (cls := _class_of(each)) in self.others
+            and issubclass(cls, kind)
+            and not issubclass(cls, (str, bytes, BaseModel, but))
+        ]
 
 
-def is_any_dict(annotation: Any) -> bool:
-    return annotation in (dict, dict[str, Any], dict[str, object])
+class Record:
+    def __init__(self, annotation: Any) -> None:
+        self.cls: Any = _class_of(annotation)
+        self._variables = dict(zip(getattr(self.cls, "__parameters__", ()), get_args(annotation), strict=False))
+        self.is_pydantics = hasattr(self.cls, "__pydantic_serializer__")
+        self.unparametrised = getattr(self.cls, "__pydantic_generic_metadata__", {}).get("origin")
+        config = getattr(self.cls, "model_config", None) or getattr(self.cls, "__pydantic_config__", {})
+        has_extra_items = getattr(self.cls, "__extra_items__", NoExtraItems) is not NoExtraItems
+        self.allows_extra = config.get("extra") == "allow" or has_extra_items
+
+    @cached_property
+    def fields(self) -> dict[str, Shape]:
+        if issubclass(self.cls, BaseModel):
+            self.cls.model_rebuild(raise_errors=False)  # It may not have been used yet.
+        if self.is_pydantics:
+            hints = {name: it.rebuild_annotation() for name, it in self._infos.items() if not it.exclude}
+        elif dataclasses.is_dataclass(self.cls):
+            known = hints_of(self.cls)
+            hints = {it.name: known[it.name] for it in dataclasses.fields(self.cls)}
+        else:
+            hints = hints_of(self.cls)
+        return {name: Shape(_filled_in(it, self._variables)) for name, it in hints.items() if not _is_excluded(it)}
+
+    @cached_property
+    def is_flat(self) -> bool:
+        """Whether an instance of exactly this class has nothing to leave out."""
+        return not self.nested and (self.is_pydantics or not self.excludes_a_dataclass_field)
+
+    @property
+    def excludes_a_dataclass_field(self) -> bool:
+        return dataclasses.is_dataclass(self.cls) and len(self.fields) < len(dataclasses.fields(self.cls))
+
+    @cached_property
+    def converts_a_dict(self) -> bool:
+        """Whether a dict must be read into it first: it may mask a value, as a secret does, or read other keys."""
+        if not (issubclass(self.cls, BaseModel) and self.fields):
+            return False
+        return (
+            any("serialization" in node for node in nodes_in(self.cls.__pydantic_core_schema__))
+            or any(it.info.mode != "after" for it in self.cls.__pydantic_decorators__.model_validators.values())
+            or any(it.validation_alias not in (None, it.alias) for it in self._infos.values())
+        )
+
+    @cached_property
+    def nested(self) -> dict[str, Shape]:
+        return {name: it for name, it in self.fields.items() if it.may_hold_records and not self._is_rewritten(name)}
+
+    @cached_property
+    def keys(self) -> dict[str, Shape]:
+        """What a dict in its place may have."""
+        computed = getattr(self.cls, "model_computed_fields", {})
+        keys = {key: Shape() for name, it in computed.items() for key in (name, it.alias or name)}
+        return keys | {key: shape for name, shape in self.fields.items() for key in self._names_of(name)}
+
+    def lacking_in(self, value: Mapping[Any, Any]) -> list[str]:
+        return [it for it in self.fields if value.keys().isdisjoint(self._names_of(it)) and it in self._required]
+
+    def fit_of(self, value: Mapping[Any, Any]) -> tuple[bool, bool, int]:
+        """Of a union's records, a dict stands for the one for which this is greatest."""
+        known = self.keys.keys() & value
+        has_its_tag = not any(self.keys[key].rules_out(value[key]) for key in known)
+        return has_its_tag, not self.lacking_in(value), len(value if self.allows_extra else known)
+
+    def sent_as(self, name: str) -> str:
+        return self._infos[name].serialization_alias or name
+
+    @property
+    def _infos(self) -> Any:
+        return self.cls.__pydantic_fields__ if self.is_pydantics else {}
+
+    def _names_of(self, name: str) -> list[str]:
+        return [name, self.sent_as(name), self._infos[name].alias or name] if self._infos else [name]
+
+    @cached_property
+    def _required(self) -> list[str]:
+        if self.is_pydantics:
+            return [name for name in self.fields if self._infos[name].is_required()]
+        if is_typeddict(self.cls):
+            hints = hints_of(self.cls)  # `__required_keys__` misses a qualifier in a postponed annotation.
+            return [
+                it
+                for it in self.fields
+                if it in self.cls.__required_keys__ and get_origin(hints[it]) is not NotRequired
+            ]
+        fields = [self.cls.__dataclass_fields__[name] for name in self.fields]
+        return [it.name for it in fields if it.default is it.default_factory is dataclasses.MISSING]
+
+    def _is_rewritten(self, name: str) -> bool:
+        """Then a serializer decides what is sent, and the field may lead back to its parent."""
+        if not self.is_pydantics:
+            return False
+        methods = self.cls.__pydantic_decorators__
+        return (
+            _names_a_serializer(self._infos[name].rebuild_annotation())
+            or any(it.info.mode == "plain" for it in methods.model_serializers.values())
+            or any({name, "*"} & set(it.info.fields) for it in methods.field_serializers.values())
+        )
 
 
-def validated(adapter: TypeAdapter[Any], values: list[Any]) -> Any:
-    try:
-        return adapter.validate_python(values, from_attributes=True, by_alias=True, by_name=True)
-    except ValidationError as error:
-        raise ConfigurationError(f"the result does not fit its return type. {complaints(error)}") from None
+def dumps_as_usual(cls: type) -> bool:
+    """The SDK uses a model's own `model_dump` for the data, but not for the text."""
+    return getattr(cls, "model_dump", None) is BaseModel.model_dump
 
 
-def with_its_fields_validated(value: Any) -> Any:
-    """Pydantic checks no assignment, no `append` and no dataclass, and writes a dict in a model's place whole."""
-    if isinstance(value, Iterator):  # Finding that out has used it up.
-        raise ConfigurationError("the result holds an iterator, and a field of another type than declared. Use a list.")
-    if type(value) is dict:
-        return {key: with_its_fields_validated(part) for key, part in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(map(with_its_fields_validated, value))
-    if not has_fields(value):
-        return value
-    copied, parts = copy.copy(value), parts_of(value) or {}
-    for name, adapter in _fields_that_are_sent(type(value)).items():  # type: ignore[arg-type]
-        if (part := with_its_fields_validated(parts.get(name))) is not None:
-            object.__setattr__(copied, name, validated(adapter, [part])[0] if adapter else part)  # It may be frozen.
-    return copied
+_record_of_a_class = cache(Record)
 
 
-@cache
-def _fields_that_are_sent(record: Any) -> dict[str, TypeAdapter[Any] | None]:
-    if not issubclass(record, BaseModel):
-        hints = get_type_hints(record)
-        return {it.name: adapter_for_a_list_of(hints[it.name]) for it in dataclasses.fields(record)}
-    return {name: adapter_for_a_list_of(it.annotation) for name, it in record.model_fields.items() if not it.exclude}
+def _record(annotation: Any) -> Record:
+    """A class has one, or a tree's every branch would leave its own in memory."""
+    return _record_of_a_class(annotation) if isinstance(annotation, type) else Record(annotation)
 
 
-def _as_it_is_sent(annotation: Any) -> Any:
-    """An iterator is a list, and a bare `BaseModel` is whichever model is there."""
+def _options(annotation: Any) -> Iterator[Any]:
     origin, parts = get_origin(annotation), get_args(annotation)
-    if origin in (Iterable, Iterator, Generator) and parts:
-        origin, parts = list, parts[:1]
     if origin is Annotated:
-        return Annotated[(_as_it_is_sent(parts[0]), *parts[1:])]
-    if origin in (Union, UnionType):
-        options = sorted(parts, key=is_any_dict, reverse=True)  # Of two that fit a dict, pydantic takes the first.
-        return Union[tuple(_as_an_option(_as_it_is_sent(each)) for each in options)]  # noqa: UP007
-    if origin in (list, tuple, dict) and parts:
-        return origin[tuple(map(_as_it_is_sent, parts))]
-    return Any if annotation is BaseModel else readable_by_pydantic(annotation)
+        yield from [Any] if SerializeAsAny in map(type, parts) else _options(parts[0])
+    elif origin in (Union, UnionType):
+        yield from (option for each in parts for option in _options(each))
+    elif meant := _meant_by(origin or annotation):
+        variables = getattr(origin, "__type_params__", ())
+        yield from _options(_filled_in(meant, dict(zip(variables, parts, strict=False))))
+    elif origin in (Required, NotRequired, ReadOnly, Awaitable, Coroutine) and parts:
+        yield from _options(parts[-1])
+    elif issubclass(_class_of(annotation), RootModel):
+        yield from (annotation, *_options(annotation.model_fields["root"].annotation))
+    else:
+        yield Any if isinstance(annotation, TypeVar) else NoneType if annotation is None else annotation
 
 
-def _as_an_option(option: Any) -> Any:
-    """Pydantic would write a subclass in `Public | File` whole, since it takes a class like `File` for `Any`."""
-
-    def write_only_its_own(value: object) -> None:
-        if not isinstance(value, option):
-            raise PydanticSerializationUnexpectedValue("It is of another of the union's types.")
-
-    is_unknown = _listed(option).core_schema.get("items_schema", {}).get("type") == "is-instance"
-    return Annotated[option, PlainSerializer(write_only_its_own)] if is_unknown else option
+def _arguments_of(option: Any) -> tuple[Any, ...]:
+    is_a_named_tuple = issubclass(cls := _class_of(option), tuple) and hasattr(cls, "_fields")
+    return tuple(hints_of(cls).values()) if is_a_named_tuple else get_args(option)
 
 
-def _listed(item: Any) -> TypeAdapter[Any]:
-    """One for a model itself takes no `config`."""
-    return TypeAdapter(list[item], config=ConfigDict(arbitrary_types_allowed=True))
+def _names_a_record(option: Any, around: tuple[Any, ...] = ()) -> bool:
+    inside = (each for part in _arguments_of(option) for each in _options(part)) if option not in around else ()
+    return _is_a_record(_class_of(option)) or any(_names_a_record(each, (*around, option)) for each in inside)
 
 
-def _has_the_apps_fields(node: Schema) -> bool:
-    is_content = str(node.get("ref")).startswith("mcp_types.")
-    return node["type"] in ("model", "dataclass", "typed-dict") and not is_content
+def _names_a_serializer(hint: Any) -> bool:
+    return isinstance(hint, PlainSerializer | WrapSerializer) or any(map(_names_a_serializer, get_args(hint)))
+
+
+def _is_excluded(hint: Any) -> bool:
+    return get_origin(hint) is Annotated and any(getattr(note, "exclude", None) is True for note in get_args(hint)[1:])
+
+
+def _meant_by(alias: Any) -> Any:
+    """For a `type` statement or a `NewType`. The first is evaluated late, and may name what is not imported."""
+    try:
+        return getattr(alias, "__supertype__", None) or getattr(alias, "__value__", None)
+    except NameError:
+        return Any
+
+
+def _filled_in(hint: Any, variables: dict[Any, Any]) -> Any:
+    if isinstance(hint, TypeVar):
+        return variables.get(hint, Any)
+    names = getattr(hint, "__parameters__", ()) if variables and get_origin(hint) else ()
+    return hint[tuple(variables.get(each, Any) for each in names)] if names else hint
+
+
+def hints_of(cls: Any, known: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """A field is `Any` if it names what only type checkers import."""
+    names = dict(known or {})
+    while True:
+        try:
+            return get_type_hints(cls, localns=names or None, include_extras=True)
+        except NameError as error:
+            if not error.name or error.name in names:
+                raise
+            names[error.name] = Any
+        except (TypeError, AttributeError):
+            return {name: Any for each in cls.__mro__ for name in getattr(each, "__annotations__", ())}
+
+
+def _class_of(annotation: Any) -> type:
+    cls = get_origin(annotation) or annotation
+    return cls if isinstance(cls, type) else type(cls)
+
+
+def _kind_of(cls: type) -> object:
+    return next((kind for kind in (str, int | float, NoneType) if issubclass(cls, kind)), object)
+
+
+def _is_a_record(cls: type) -> bool:
+    if issubclass(cls, BaseModel):
+        return cls is not BaseModel and not issubclass(cls, Result | Resource | ContentBlock)
+    return dataclasses.is_dataclass(cls) or is_typeddict(cls)

@@ -1,27 +1,40 @@
-"""Writes a result with only the fields that its function's return type has.
+"""Cuts a result down to the fields that its function's return type has.
 
 The SDK writes a value by its own class, so an `Account` in the place of a `Public` would show its password hash.
+Values are not validated on the way, because a validator that runs twice can change them.
 """
 
 import inspect
-import json
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
-from types import UnionType
-from typing import Any, Union, get_args, get_origin
+from operator import is_
+from typing import Any
 
 from mcp.server.mcpserver import Audio, Image
 from mcp.server.mcpserver.resources import Resource
-from mcp_types import ContentBlock, Result
-from pydantic import BaseModel, TypeAdapter
-from pydantic_core import PydanticSerializationError, to_json
+from mcp_types import Result
+from pydantic import BaseModel, RootModel, ValidationError
+from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
+from typing_extensions import is_protocol
 
 from lamplit.core.errors import ConfigurationError
-from lamplit.server.record_types import adapter_for_a_list_of, is_any_dict, validated, with_its_fields_validated
+from lamplit.core.refusals import complaints
+from lamplit.server.record_types import Record, Shape, hints_of
+from lamplit.storage.round_trip import has_fields, leaves_of, parts_of
 
 HAVE_NO_FIELDS_TO_HIDE = (str, bytes, int, float, type(None), Result, Resource, Image, Audio)
 _written_as_by_the_sdk = partial(to_json, fallback=str)
+
+
+class Misfit(ConfigurationError):
+    def __init__(self, how: str) -> None:
+        super().__init__(f"the result does not fit its return type. {how}")
+
+
+class AsJson(RootModel, defer_build=True):  # type: ignore[type-arg]
+    """Data that is written as a model is: in one piece, and with null for a NaN."""
 
 
 class ReturnType:
@@ -30,16 +43,20 @@ class ReturnType:
     def __init__(self, fn: Callable[..., Any]) -> None:
         self._fn = fn
 
+    def cut(self, value: object) -> Any:
+        """`value` itself if it has nothing to leave out. Otherwise a copy, with data for each record that had."""
+        return _cut(self._shape, value)
+
     def names_the_fields_of(self, value: object) -> bool:
-        if type(value) is dict and any(map(is_any_dict, _options(self._annotation))):
-            return False
-        return not isinstance(value, HAVE_NO_FIELDS_TO_HIDE) and self._adapter is not None
+        is_free = isinstance(value, Mapping) and self._shape.values and self._shape.values.is_any
+        return self._shape.may_hold_records and not (is_free or isinstance(value, HAVE_NO_FIELDS_TO_HIDE))
 
     def texts_if_exact(self, value: Any) -> list[str] | None:
         """The quick way, for a declared model or a list of them: the JSON of each."""
         if self._is_exactly(value):
             with suppress(PydanticSerializationError):
                 return [strict_json(each).decode() for each in (value if type(value) is list else [value])]
+            refuse_a_second_reading(value)
         return None
 
     def json_of(self, value: object, write: Callable[[Any], bytes] = _written_as_by_the_sdk) -> bytes:
@@ -48,33 +65,24 @@ class ReturnType:
             whole = write(value)  # First, since any reading uses up an iterator.
             if self.texts_if_exact(value):
                 return whole
-        if not self.names_the_fields_of(value):
-            return write(value)
-        return to_json(self.data_of(value, lambda valid: json.loads(write(valid))))
+        return write(self.cut(value))
 
-    def data_of(self, value: object, dump: Callable[[Any], Any]) -> Any:
-        assert self._adapter
-        return declared_part(self._adapter, validated(self._adapter, [value]), lambda listed: [dump(listed[0])])[0]
+    def _is_exactly(self, value: Any) -> bool:
+        shape, items = (self._shape.items, value) if type(value) is list else (self._shape, [value])
+        return shape.usual_models.issuperset(map(type, items))
 
-    def _is_exactly(self, value: object) -> bool:
-        models, listed_models = self._models
-        return type(value) in models or (type(value) is list and listed_models.issuperset(map(type, value)))
+    @property
+    def dataclass_with_excluded_fields(self) -> type | None:
+        return next((record.cls for record in self._shape.records if record.excludes_a_dataclass_field), None)
 
     @cached_property
-    def _annotation(self) -> Any:
+    def _shape(self) -> Shape:
         with suppress(NameError):  # A name that only type checkers import.
-            if (returns := inspect.signature(self._fn, eval_str=True).return_annotation) is not inspect.Signature.empty:
-                return returns
-        return Any
-
-    @cached_property
-    def _models(self) -> tuple[set[type], set[type]]:
-        lists = [each for each in _options(self._annotation) if get_origin(each) is list]
-        return _models_among(self._annotation), _models_among(*(item for each in lists for item in get_args(each)))
-
-    @cached_property
-    def _adapter(self) -> TypeAdapter[Any] | None:
-        return adapter_for_a_list_of(self._annotation)
+            returns = inspect.signature(self._fn, eval_str=True).return_annotation
+            # A name in quotes can be further inside too, as in `list["Row"]`.
+            names = getattr(inspect.unwrap(self._fn), "__globals__", {})
+            return Shape(*hints_of(type("Result", (), {"__annotations__": {"it": returns}}), names).values())
+        return Shape()
 
 
 def strict_json(model: BaseModel) -> bytes:
@@ -82,13 +90,15 @@ def strict_json(model: BaseModel) -> bytes:
     return model.__pydantic_serializer__.to_json(model, by_alias=True, warnings="error", fallback=str)
 
 
-def declared_part(adapter: TypeAdapter[Any], valid: object, dump: Callable[[Any], Any]) -> Any:
-    """The adapter only chooses among the fields that `dump` gives. So what a subclass hides or masks stays so."""
-    as_declared = partial(adapter.dump_python, mode="json", by_alias=True, fallback=str)
-    with suppress(PydanticSerializationError):
-        return _common(dump(valid), as_declared(valid, warnings="error"))
-    valid = with_its_fields_validated(valid)
-    return _common(dump(valid), as_declared(valid, warnings=False))
+def refuse_a_second_reading(value: object) -> None:
+    """The first uses up an iterator."""
+    if any(isinstance(leaf, Iterator) for _, leaf in leaves_of(value)):
+        raise ConfigurationError("the result holds an iterator, and a part of another type than declared. Use a list.")
+
+
+def only_the_keys_of(cut: object, data: Any) -> Any:
+    """`data` is JSON. Its values stay, so what a subclass hides or masks stays so."""
+    return _common(data, to_jsonable_python(cut, fallback=str))
 
 
 def _common(own: Any, declared: Any) -> Any:
@@ -96,23 +106,134 @@ def _common(own: Any, declared: Any) -> Any:
         return own
     if isinstance(own, dict) and isinstance(declared, dict):
         if (lacking := declared.keys() - own.keys()) and own.keys() - declared.keys():  # It may have been renamed.
-            raise ConfigurationError(
-                f"the result has other fields than its return type, and lacks {min(lacking)!r:.200}. Convert it first."
-            )
+            raise _lacks(min(lacking))
         return {name: _common(part, declared[name]) for name, part in own.items() if name in declared}
     if isinstance(own, list) and isinstance(declared, list) and len(own) == len(declared):
         return list(map(_common, own, declared))
     return own
 
 
-def _options(annotation: Any) -> tuple[Any, ...]:
-    return get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+def _cut(shape: Shape, value: Any) -> Any:
+    if not shape.may_hold_records:
+        return value
+    for record in shape.records:
+        if type(value) is record.cls:
+            return _cut_record(record, value)
+    if isinstance(value, HAVE_NO_FIELDS_TO_HIDE):
+        return value
+    if isinstance(value, Mapping):
+        return _cut_dict(shape, value)
+    if has_fields(value):
+        return _cut_another_class(shape, value)
+    if shape.takes_items and isinstance(value, Iterator):
+        return map(partial(_cut, shape.items), value) if shape.items.may_hold_records else value
+    if shape.takes_items and isinstance(value, Iterable):
+        return _cut_items(shape, value)
+    if shape.others and not isinstance(value, list | tuple | Iterator):
+        return value
+    return _read_into(shape.records, value)  # Such as a database's row, which would be sent whole.
 
 
-def _models_among(*annotations: Any) -> set[type]:
-    """Not one with a `model_dump` of its own, which the SDK uses for the data but not for the text."""
-    options = (option for each in annotations for option in _options(each))
-    models = (each for each in options if getattr(each, "model_dump", None) is BaseModel.model_dump)
-    return {
-        each for each in models if isinstance(each, type) and not issubclass(each, Result | Resource | ContentBlock)
+def _cut_items(shape: Shape, value: Any) -> Any:
+    items = list(value)
+    if not isinstance(value, list | tuple | set | frozenset | deque):  # Such as a query, which has only a repr.
+        value = items
+    if not shape.positions and shape.items.surely_fit(items):
+        return value
+    shapes = shape.positions if len(shape.positions) == len(items) else [shape.items] * len(items)
+    return value if all(map(is_, cut := list(map(_cut, shapes, items)), items)) else cut
+
+
+def _cut_dict(shape: Shape, value: Mapping[Any, Any]) -> Any:
+    if not shape.values:
+        return _cut_to_a_record(shape.records, value)
+    if shape.records and not all(map(shape.values.may_be, value.values())):
+        with suppress(Misfit):
+            return _cut_to_a_record(shape.records, value)
+    return _or_the_same(value, {key: _cut(shape.values, part) for key, part in value.items()})
+
+
+def _cut_to_a_record(records: list[Record], value: Mapping[Any, Any]) -> Any:
+    if not records:
+        raise Misfit("It has a record or a dict in the place of a list.")
+    record = max(records, key=lambda each: each.fit_of(value)) if len(records) > 1 else records[0]
+    if record.converts_a_dict:
+        return _read_into([record], value)
+    cut = {
+        key: _cut(record.keys[key], part) if key in record.keys else part
+        for key, part in value.items()
+        if key in record.keys or record.allows_extra
     }
+    if len(cut) < len(value) and (lacking := record.lacking_in(value) or ([] if cut else list(record.fields))):
+        raise _lacks(lacking[0])
+    return _or_the_same(value, cut)
+
+
+def _read_into(records: list[Record], value: object) -> Any:
+    how = f"It has a {type(value).__name__} where that has none."
+    for model in (record.cls for record in records if issubclass(record.cls, BaseModel)):
+        try:
+            return model.model_validate(value, from_attributes=True, by_alias=True, by_name=True)
+        except ValidationError as error:
+            how = complaints(error)
+    raise Misfit(how)
+
+
+def _or_the_same(value: Mapping[Any, Any], cut: dict[Any, Any]) -> Mapping[Any, Any]:
+    return value if len(cut) == len(value) and all(map(is_, cut.values(), value.values())) else cut
+
+
+def _cut_another_class(shape: Shape, value: Any) -> Any:
+    for base in type(value).__mro__:
+        for record in shape.records:
+            if base in (record.cls, record.unparametrised):
+                return _cut_record(record, value)
+    if any(cls in type(value).__mro__ or is_protocol(cls) for cls in shape.others):
+        return value
+    parts = _written(value, by=type(value)) if hasattr(value, "__pydantic_serializer__") else parts_of(value)
+    return _cut(shape, parts) if isinstance(value, RootModel) else _cut_to_a_record(shape.records, parts or {})
+
+
+def _cut_record(record: Record, value: Any) -> Any:
+    is_exact = type(value) is record.cls
+    if is_exact and record.is_flat:
+        return value
+    if record.is_pydantics:
+        return value if (data := _cut_model(record, value)) is value else AsJson(data)
+    parts = parts_of(value) or {}
+    cut = {name: _cut(shape, parts[name]) for name, shape in record.fields.items() if name in parts}
+    return value if is_exact and _or_the_same(parts, cut) is parts else cut
+
+
+def _cut_model(record: Record, value: Any) -> Any:
+    """Pydantic writes a field by its declared type, unless it holds another: it checks no assignment or `append`."""
+    if type(value) is record.cls:
+        with suppress(Misfit):
+            if not _cut_fields(record, value):
+                return value
+        refuse_a_second_reading(value)
+    own = _written(value, by=type(value))
+    with suppress(PydanticSerializationError):
+        return _common(own, _written(value, by=record.cls, warnings="error"))
+    own, cuts = _common(own, _written(value, by=record.cls)), _cut_fields(record, value)
+    if isinstance(value, RootModel):
+        return only_the_keys_of(cuts["root"], own) if cuts else own
+    for name, cut in cuts.items():
+        if isinstance(own, dict) and (key := record.sent_as(name)) in own:
+            own[key] = only_the_keys_of(cut, own[key])
+    return own
+
+
+def _cut_fields(record: Record, value: Any) -> dict[str, Any]:
+    """Those that have something to leave out."""
+    parts = {name: part for name in record.nested if not isinstance(part := getattr(value, name, None), Iterator)}
+    return {name: cut for name, part in parts.items() if (cut := _cut(record.nested[name], part)) is not part}
+
+
+def _written(value: object, by: Any, warnings: bool | str = False) -> Any:
+    """Pydantic's warnings quote the values."""
+    return by.__pydantic_serializer__.to_python(value, mode="json", by_alias=True, fallback=str, warnings=warnings)
+
+
+def _lacks(name: str) -> Misfit:
+    return Misfit(f"It has other fields, and lacks {name!r:.200}. Convert it first.")

@@ -17,7 +17,6 @@ from mcp.server.mcpserver.prompts import PromptManager
 from mcp.server.mcpserver.resources import ResourceManager
 from mcp.server.mcpserver.tools import Tool, ToolManager
 from mcp.server.mcpserver.utilities.func_metadata import _convert_to_content as as_content
-from mcp.server.mcpserver.utilities.func_metadata import _pydantic_readable_typeddict as readable_by_pydantic
 from mcp.shared._callable_inspection import is_async_callable
 from mcp.shared.inbound import ERROR_CODE_HTTP_STATUS, InboundModernRoute
 from mcp_types import (
@@ -41,7 +40,6 @@ __all__ = [
     "as_content",
     "handle_modern_request",
     "is_async_callable",
-    "readable_by_pydantic",
 ]
 
 
