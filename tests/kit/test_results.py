@@ -200,6 +200,7 @@ def test_a_result_that_is_an_iterator_is_sent_whole(serve, middleware):
     ("annotation", "make", "place"),
     [
         (dict[str, Any], lambda: {"none": [], "rows": reversed([1, 2])}, "rows"),
+        (dict[str, Any], lambda: {"posts": iter([{"tags": []}])}, "posts"),
         (list[Lazy], lambda: [Lazy(names=["a"])], "0.names"),
         (Lazy, lambda: Lazy(names=["Infinity"]), "names"),
     ],
@@ -218,6 +219,17 @@ def test_so_it_is_in_a_views_result(serve, tmp_path, annotation):
         return {"rows": reversed([1, 2])}
 
     assert "holds an iterator, at rows." in serve(app).call("show").text
+
+
+def test_a_view_can_return_an_iterator_too(serve, tmp_path):
+    (page := tmp_path / "rows.html").write_text("<p>")
+    app = App("x")
+
+    @app.view(Page(page))
+    def show() -> Iterable[dict]:
+        yield {"tags": []}
+
+    assert serve(app).call("show").data["result"] == [{"tags": []}]
 
 
 class Ratio(BaseModel):

@@ -98,7 +98,8 @@ def _structured(tool: Tool, returns: ReturnType, output: Any) -> Any:
         refuse_a_second_reading(output)
     elif dumps_as_usual(type(output)) and isinstance(cut := returns.cut(output), AsJson):
         return cut.root
-    data, valid = _dump(output) if is_a_model else as_declared(warnings=False), output.result if is_wrapped else output
+    data = _dump(output) if is_a_model else as_declared(warnings=False)
+    valid = output.result if is_wrapped else output
     if (cut := returns.cut(valid)) is valid:
         return data
     return only_the_keys_of({"result": cut} if is_wrapped else cut, data)

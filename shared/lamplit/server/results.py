@@ -142,8 +142,12 @@ class ResultChecks:
 
 def require_whole(tool: Tool, value: object, result: CallToolResult, data: bytes) -> None:
     """The SDK reads `value` twice, so an iterator in it is whole in the text and an empty list in the `data`."""
-    in_the_text = (block.text.count("[]") for block in result.content if isinstance(block, TextContent))
-    if (empty := data.count(b"[]")) and empty > sum(in_the_text):  # This spares most results the search.
+    if b"[]" not in data:
+        return
+    text = "".join(block.text for block in result.content if isinstance(block, TextContent))
+    has_no_brackets = isinstance(value, list | tuple) and bool(value)  # In the text, each item is a block.
+    # The same lists in both spare most results the search.
+    if (data.count(b"[]"), data.count(b"[")) != (text.count("[]"), text.count("[") + has_no_brackets):
         _refuse_iterators(tool, value)
 
 

@@ -170,7 +170,7 @@ def _cut_to_a_record(records: list[Record], value: Mapping[Any, Any]) -> Any:
 
 
 def _read_into(records: list[Record], value: object) -> Any:
-    how = f"It has a {type(value).__name__} where that has none."
+    how = f"It has a {type(value).__name__} in the place of a record."
     for model in (record.cls for record in records if issubclass(record.cls, BaseModel)):
         try:
             return model.model_validate(value, from_attributes=True, by_alias=True, by_name=True)

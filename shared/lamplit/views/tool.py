@@ -1,6 +1,6 @@
 """A tool that opens a view: its function's result, plus the view's id."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, is_dataclass
 from functools import cached_property
 from typing import Any
@@ -60,6 +60,8 @@ class ViewTool:
     async def open(self, arguments: dict[str, Any], context: Context[Any, Any]) -> CallToolResult | InputRequiredResult:
         view_id = str(uuid4()) if is_blank(arguments.get(VIEW_ID)) else checked_view_id(arguments[VIEW_ID])
         value = await self.tool.run({**arguments, VIEW_ID: view_id}, context)
+        if self.tool.output_schema is not None and isinstance(value, Iterator):
+            value = list(value)
         result: CallToolResult | InputRequiredResult = self.tool.fn_metadata.convert_result(value)
         if isinstance(result, InputRequiredResult) or result.is_error:
             return result
