@@ -8,7 +8,7 @@ from typing import Annotated
 
 import pytest
 from botocore.client import BaseClient
-from pydantic import BaseModel, BeforeValidator, PlainSerializer, WrapSerializer
+from pydantic import BaseModel, BeforeValidator, PlainSerializer, WrapSerializer, model_validator
 
 from lamplit import EVERYONE, App, Job, ToolError, Upload, aws
 from lamplit.aws import bucket
@@ -549,6 +549,29 @@ def test_a_value_from_when_a_file_was_only_an_id_is_left_out_since_nothing_keeps
     ada.call("receive_as_before", receipt=ada.upload(b"3 EUR", "a"))
     sweep_after(ada, 2 * DAY)
     assert ada.call("receipts").data["result"] == ["42 EUR"]
+
+
+def test_a_file_goes_when_it_is_removed_from_the_field_that_its_own_was_converted_to(office):
+    class Newer(BaseModel):
+        pages: list[Upload] = []
+
+        @model_validator(mode="before")
+        @classmethod
+        def from_one_receipt(cls, data):
+            return {"pages": [data["receipt"]]} | data if "receipt" in data else data
+
+    app, _, start = office
+    newer = app.collection("inbox", Newer, shared_by="org_id")
+
+    @app.tool()
+    def clear() -> None:
+        newer.update("k", lambda expense: expense)
+        newer.update("k", lambda expense: expense.model_copy(update={"pages": []}))
+
+    ada = start()
+    assert not ada.call("clear").is_error
+    sweep_after(ada, 2 * HOUR)
+    assert in_the_bucket() == []
 
 
 def test_a_job_that_asks_for_a_file_is_told_what_a_form_can_have(office):
