@@ -17,6 +17,7 @@ from lamplit import App, File, Job, JobConfig, Retry, ToolError, User, clock
 from lamplit.jobs import lease, run
 
 PATIENCE = 60
+THROTTLED = ClientError({"Error": {"Code": "ThrottlingException"}}, "PutItem")
 
 
 @pytest.fixture(autouse=True)
@@ -243,22 +244,33 @@ def test_a_passing_fault_is_retried_with_growing_pauses_and_the_same_key(app, ou
     assert times[3] - times[2] > times[1] - times[0]
 
 
-@pytest.mark.parametrize(
-    ("fault", "pause"),
-    [(Retry("Busy.", after=600), 600), (ClientError({"Error": {"Code": "ThrottlingException"}}, "Invoke"), 1)],
-)
-def test_a_passing_fault_in_a_tool_that_the_job_calls_is_retried(app, outcome, fault, pause):
+def test_a_tool_that_the_job_calls_can_ask_for_a_retry(app, outcome):
     @app.tool()
     def look_up(attempt: int) -> None:
         if attempt == 1:
-            raise fault
+            raise Retry("Busy.", after=600)
 
     @app.job()
     async def report(job: Job):
         await app.call_tool("look_up", {"attempt": job.attempt})
         return clock.offset
 
-    assert outcome("report")["result"] >= pause - 1
+    assert outcome("report")["result"] >= 599
+
+
+def test_a_tool_that_aws_throttles_after_its_charge_is_not_called_again(app, outcome):
+    charges = []
+
+    @app.tool()
+    def pay() -> None:
+        charges.append(1200)
+        raise THROTTLED
+
+    @app.job()
+    async def order():
+        await app.call_tool("pay", {})
+
+    assert (outcome("order")["status"], charges) == ("failed", [1200])
 
 
 def test_a_job_that_uses_up_its_attempts_fails_with_the_last_reason(app, outcome):
@@ -558,8 +570,14 @@ class TestCleanup:
 
     @pytest.fixture
     def client(self, app, serve, stopped):
+        @app.tool()
+        def busy() -> None:
+            raise THROTTLED
+
         async def stop_remote(checkpoint):
             stopped.append((checkpoint, app.jobs.running()))
+            if checkpoint == "throttled in a tool" and len(stopped) == 1:
+                await app.call_tool("busy", {})
             if checkpoint == "stubborn" and len(stopped) == 1:
                 raise Retry
             if checkpoint == "stubborn in a task group" and len(stopped) == 1:
@@ -597,7 +615,7 @@ class TestCleanup:
         client.jobs.finish()
         assert stopped == expected
 
-    @pytest.mark.parametrize("then", ["stubborn", "stubborn in a task group"])
+    @pytest.mark.parametrize("then", ["stubborn", "stubborn in a task group", "throttled in a tool"])
     def test_it_is_tried_again_when_it_asks(self, client, stopped, then):
         job = client.call("remote", then=then).data
         client.jobs.run()

@@ -4,7 +4,7 @@ from enum import Enum, auto
 from functools import partial
 
 from lamplit import aws
-from lamplit.core.refusals import Retry
+from lamplit.core.refusals import Refusal, Retry
 from lamplit.core.work import Overdue, Work
 from lamplit.jobs import payloads
 from lamplit.jobs.job_type import JobType
@@ -43,4 +43,6 @@ def clean_up(job: Record, checkpoint: Payload, job_type: JobType | None, runner:
 def _may_pass(error: BaseException) -> bool:
     if isinstance(error, BaseExceptionGroup):  # From a task group.
         return any(map(_may_pass, error.exceptions))
+    if isinstance(error, Refusal):  # From a tool that it called.
+        return error.code == "unavailable"
     return isinstance(error, Retry | Overdue) or aws.is_transient(error)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from lamplit import clock
 from lamplit.core.acting import acts_for_another_user
 from lamplit.core.caller import current_caller, current_user, require_user
-from lamplit.core.refusals import Refusal, Unavailable, WorkEnded
+from lamplit.core.refusals import Refusal, WorkEnded
 from lamplit.core.sharing import owner_for
 from lamplit.core.work import current_work, outside_work
 from lamplit.files import File
@@ -123,7 +123,7 @@ class Jobs:
             with suppress(Exception), outside_work():
                 job = self.store.change(job, transitions.fail_unsent)
             if job.state is State.FAILED:
-                raise Unavailable(job.error or "") from None
+                raise Refusal(job.error or "", "unavailable") from None
         return job
 
     def cancel(self, job_id: str) -> Record:

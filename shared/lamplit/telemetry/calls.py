@@ -8,7 +8,7 @@ from typing import Self
 
 from lamplit import aws
 from lamplit.core.errors import ConfigurationError
-from lamplit.core.refusals import Refusal, Unavailable
+from lamplit.core.refusals import Refusal
 from lamplit.core.work import current_work
 from lamplit.telemetry import report
 
@@ -75,10 +75,9 @@ def log_crash(error: BaseException) -> Refusal:
         call.crash = error
     else:
         report("crash", error=error, request_id=request_id)
-    if aws.is_transient(error):
-        what = "A service that this server relies on is busy or not answering. Try again shortly."
-        return Unavailable(f"{what} Request id: {request_id}")
-    if isinstance(error, ConfigurationError):
+    if aws.is_transient(error):  # Not a `Retry`: a job would call its tools again, and they may have charged already.
+        what, code = "A service that this server relies on is busy or not answering. Try again shortly.", "unavailable"
+    elif isinstance(error, ConfigurationError):
         what, code = f"The server is not set up for this: {error}", "misconfigured"
     else:
         what, code = "The server met an unexpected error.", "crash"
