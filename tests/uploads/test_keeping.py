@@ -533,17 +533,18 @@ def test_a_job_keeps_the_files_that_a_validator_makes_of_its_argument(serve):
     assert in_the_bucket() == [b"1", b"2"]
 
 
-def test_a_value_from_when_a_file_was_only_an_id_is_left_out_since_nothing_keeps_that_file(office):
+@pytest.mark.parametrize("saved_as", [lambda it: it.id, Upload.model_dump], ids=["id", "dict"])
+def test_a_value_from_when_a_field_was_not_an_upload_is_left_out_since_nothing_keeps_that_file(office, saved_as):
     class Older(BaseModel):
         title: str
-        receipt: str
+        receipt: str | dict
 
     app, _, start = office
     older = app.collection("inbox", Older, shared_by="org_id")
 
     @app.tool()
     def receive_as_before(receipt: Upload) -> None:
-        older.put("old", Older(title="Bus", receipt=receipt.id))
+        older.put("old", Older(title="Bus", receipt=saved_as(receipt)))
 
     ada = start()
     ada.call("receive_as_before", receipt=ada.upload(b"3 EUR", "a"))
@@ -572,6 +573,20 @@ def test_a_file_goes_when_it_is_removed_from_the_field_that_its_own_was_converte
     assert not ada.call("clear").is_error
     sweep_after(ada, 2 * HOUR)
     assert in_the_bucket() == []
+
+
+def test_a_validator_can_pass_on_a_stored_file_by_its_id(office):
+    class Newer(BaseModel):
+        receipt: Annotated[list[Upload], BeforeValidator(lambda it: it if isinstance(it, list) else [Upload(**it).id])]
+
+    app, _, start = office
+    newer = app.collection("inbox", Newer, shared_by="org_id")
+
+    @app.tool()
+    def first_receipt() -> str:
+        return newer.get("k").value.receipt[0].read().decode()
+
+    assert start().call("first_receipt").text == "42 EUR"
 
 
 def test_a_job_that_asks_for_a_file_is_told_what_a_form_can_have(office):

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 STORED_ID = "$upload"
 """The key of an upload's id in a stored value. No model's own field has this name, but a dict's key can."""
 
-is_reading_stored: ContextVar[bool] = ContextVar("lamplit.is_reading_stored", default=False)
+value_being_read: ContextVar[str] = ContextVar("lamplit.value_being_read", default="")
 """What a stored value says of a file was checked when it was saved. What any other JSON says is only a claim."""
 
 
@@ -35,9 +35,9 @@ def may_refer_to_a_file(text: str) -> bool:
 
 
 @contextmanager
-def reading_stored() -> Iterator[None]:
-    token = is_reading_stored.set(True)
+def reading_stored(text: str) -> Iterator[None]:
+    token = value_being_read.set(text)
     try:
         yield
     finally:
-        is_reading_stored.reset(token)
+        value_being_read.reset(token)

@@ -33,7 +33,7 @@ from lamplit.files.uploads.notes import current_notes
 from lamplit.files.uploads.record import Record
 from lamplit.files.uploads.store import Store, linkable
 from lamplit.storage import Table
-from lamplit.storage.attachments import STORED_ID, is_reading_stored
+from lamplit.storage.attachments import STORED_ID, value_being_read
 from lamplit.storage.round_trip import parts_of
 
 T = TypeVar("T")
@@ -140,11 +140,11 @@ class Upload(BaseModel):
         upload_id = given.get(STORED_ID, given.get("id")) if isinstance(given, dict) else given
         if not isinstance(upload_id, str) or not re.fullmatch(ID_PATTERN, upload_id):
             raise ValueError(f"this is not the id of an uploaded file. {_HOW_TO_GET_ONE}")
-        if is_reading_stored.get() and isinstance(given, str):
-            raise ValueError("this id was stored as text, which keeps no file. Read it as a str, and save an Upload.")
-        upload = build({"id": upload_id})
-        if is_reading_stored.get() and isinstance(given, dict) and STORED_ID in given:
+        upload, stored = build({"id": upload_id}), value_being_read.get()
+        if stored and isinstance(given, dict) and STORED_ID in given:
             upload._about = _About(given["name"], given["size"], given["content_type"])
+        elif stored and upload_id not in referred_to_in(stored):  # A validator may pass on one that is, by its id.
+            raise ValueError("this was not saved as an Upload, so nothing keeps its file. Read it as it was saved.")
         return upload
 
     @model_serializer

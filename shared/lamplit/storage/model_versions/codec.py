@@ -95,10 +95,10 @@ class Codec(Generic[Model]):
             cause = f"{traceback.extract_tb(error.__traceback__)[-1].name} raised {type(error).__name__}"
         raise self._misfit(key, cause)
 
-    @reading_stored()
     def parse(self, text: str) -> Model:
         text = with_defaults_put_back(self.renames.for_reading(text), self.layout)
-        return read_forbidding_nothing(self.model, text, self.layout.names_read_besides_fields)
+        with reading_stored(text):
+            return read_forbidding_nothing(self.model, text, self.layout.names_read_besides_fields)
 
     def write(self, value: Model) -> Written[Model]:
         if not isinstance(value, self.model):
@@ -139,10 +139,10 @@ class Codec(Generic[Model]):
     def _misfit(self, key: str, cause: str) -> Refusal:
         return Refusal(f"The value for {key!r} does not fit {self.model.__name__}: {cause}", "unreadable_value")
 
-    @reading_stored()
     def _opens_on_the_first_release(self, text: str) -> bool:
         try:
-            self.model.model_validate_json(text, by_name=True)
+            with reading_stored(text):
+                self.model.model_validate_json(text, by_name=True)
         except Exception:  # A validator may not expect a field under two names.
             return False
         return True
