@@ -623,6 +623,35 @@ def test_a_value_that_takes_a_file_just_as_the_sweep_gives_it_up_does_not_lose_i
     assert ada.call("read", file=file).text == "42 EUR"
 
 
+def test_a_file_that_jobs_take_again_and_again_does_not_gather_their_holds(office):
+    app, inbox, start = office
+
+    @app.job()
+    def render(template: Upload) -> None: ...
+
+    ada = start()
+    with acting_as(ada.user):
+        file = inbox.get("k").value.receipt.id
+    for _ in range(6):
+        ada.call("render", template=file)
+        ada.jobs.run()
+        sweep_after(ada, 0.75 * HOUR)
+
+    assert sum(str(each).startswith("hold#") for each in traces()) <= 3
+    assert ada.call("receipts").data["result"] == ["42 EUR"]
+
+
+def test_a_file_gets_a_whole_hour_after_its_last_use_although_the_sweep_looks_sooner(ada):
+    saved(ada, "k", b"42 EUR")
+    ada.advance(0.75 * HOUR)
+    ada.call("delete", key="k")
+
+    sweep_after(ada, 0.5 * HOUR)
+    assert in_the_bucket()
+    sweep_after(ada, 0.5 * HOUR)
+    assert (in_the_bucket(), traces()) == ([], [])
+
+
 def test_a_removal_that_was_interrupted_is_finished_by_the_next_sweep(ada, monkeypatch):
     saved(ada, "k", b"42 EUR")
     ada.call("delete", key="k")

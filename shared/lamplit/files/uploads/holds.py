@@ -53,6 +53,7 @@ class Holds:
             "item_pk": pk,
             "item_sk": sk,
             "is_job": is_job,
+            "settles_at": int(clock.now()) + SETTLING_SECONDS,
         }
         try:
             self._table.transact(_looking_soon(hold["pk"]), Put(hold))
@@ -62,7 +63,7 @@ class Holds:
     def release(self, upload_pk: str) -> None:
         """Something may be about to let go of it. From now on it lasts only as long as something keeps it."""
         with suppress(ConditionFailed):
-            self._table.write(_looking_soon(upload_pk, ", #loose_until = :never"))
+            self._table.transact(_looking_soon(upload_pk, ", #loose_until = :never"))
 
     def let_go(self, upload_id: str, pk: str, shared_by: SharedBy) -> None:
         """The current work may be moving the file to another value, perhaps by its id, so it keeps its access."""
@@ -127,6 +128,10 @@ def _is_the_callers(owner: str, claim: str | None) -> bool:
 
 
 def _looking_soon(upload_pk: str, also: str = "") -> Update:
-    """This also spoils any decision that the sweep is making, since each depends on `due_at`."""
+    """This also spoils any decision that the sweep is making, since each depends on `settles_at`.
+
+    It does not put off a look that was already asked for, or a file in steady use would never lose its old holds.
+    """
     values = {"soon": int(clock.now()) + SETTLING_SECONDS, "never": 0, "no": False}
-    return Update(upload_pk, FILE, f"SET #due_at = :soon{also}", _IS_STAYING, values)
+    look = "#due_at = if_not_exists(#look_at, :soon), #look_at = if_not_exists(#look_at, :soon)"
+    return Update(upload_pk, FILE, f"SET #settles_at = :soon, {look}{also}", _IS_STAYING, values)

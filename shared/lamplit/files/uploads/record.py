@@ -37,6 +37,8 @@ class Record:
     """Signs its download links."""
     loose_until: int
     due_at: int
+    settles_at: int = 0
+    """Until then, a write that takes it or lets it go may be under way."""
     owner: str | None = None
     """Who uploaded it, until they are erased."""
     page_until: int = 0
