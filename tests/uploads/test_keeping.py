@@ -1,6 +1,7 @@
 """A file lasts exactly as long as a value or a job has it."""
 
 import random
+import threading
 import time
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
@@ -8,11 +9,12 @@ from typing import Annotated
 
 import pytest
 from botocore.client import BaseClient
-from pydantic import BaseModel, BeforeValidator, PlainSerializer, WrapSerializer, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, PlainSerializer, WrapSerializer, model_validator
 
 from lamplit import EVERYONE, App, Job, ToolError, Upload, aws
 from lamplit.aws import bucket
 from lamplit.core.caller import acting_as
+from lamplit.storage import filling
 from lamplit.testing import HttpError
 from tests.uploads.app import Expense, places
 from tests.uploads.support import DAY, HOUR, code, in_the_bucket, sweep_after, traces
@@ -650,6 +652,30 @@ def test_a_file_gets_a_whole_hour_after_its_last_use_although_the_sweep_looks_so
     assert in_the_bucket()
     sweep_after(ada, 0.5 * HOUR)
     assert (in_the_bucket(), traces()) == ([], [])
+
+
+def test_a_backlog_of_uploads_does_not_hold_up_the_filling_of_an_index(office, serve, monkeypatch):
+    was_read, did_not_wait = threading.Event(), []
+
+    class Indexed(Expense):
+        title: Annotated[str, AfterValidator(lambda title: was_read.set() or title)]
+
+    newer = App("office")
+    inbox = newer.collection("inbox", Indexed, shared_by="org_id", indexes={"by_title": ["title"]})
+    ada = office[2]()
+    ada.upload(b"unused", "a")
+    with acting_as(ada.user):
+        office[1].put("l", Expense(title="Bus"))
+        monkeypatch.setattr(filling, "_PAGE_VALUES", 1)
+        inbox.put("m", Indexed(title="Tram"))
+    worker = serve(newer)
+    monkeypatch.setattr(bucket, "delete_all", lambda *_: did_not_wait.append(was_read.wait(2)))
+    was_read.clear()
+
+    sweep_after(worker, 2 * DAY)
+
+    assert did_not_wait
+    assert all(did_not_wait)
 
 
 def test_a_removal_that_was_interrupted_is_finished_by_the_next_sweep(ada, monkeypatch):

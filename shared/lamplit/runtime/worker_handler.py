@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import partial
 from typing import Any
 
@@ -48,8 +50,10 @@ class WorkerHandler:
         if event == SWEEP_EVENT:
             stop_at = time.monotonic() + min(_seconds_left(context), SWEEP_SECONDS)
             counts = self._worker.sweep(stop_at - time.monotonic())
-            for chore in self._chores:
-                chore(stop_at - time.monotonic())
+            with ThreadPoolExecutor() as threads:  # Side by side, so that a backlog of one holds up no other.
+                chores = [threads.submit(copy_context().run, it, stop_at - time.monotonic()) for it in self._chores]
+            for chore in chores:
+                chore.result()
             return counts
         processor = BatchProcessor(EventType.SQS, raise_on_entire_batch_failure=False)
         return process_partial_response(event, partial(self._receive, context), processor, context)
