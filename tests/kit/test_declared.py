@@ -3,14 +3,26 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Protocol, TypedDict
+from types import SimpleNamespace
+from typing import Annotated, Any, Generic, Protocol, TypedDict, TypeVar
 
 import pytest
 from mcp.server.mcpserver import Image
 from mcp_types import CallToolResult, TextContent
-from pydantic import AfterValidator, BaseModel, Field, SecretStr, SerializeAsAny, field_serializer
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    HttpUrl,
+    SecretStr,
+    SerializeAsAny,
+    field_serializer,
+    model_validator,
+)
 
 from lamplit import App, File, Page
+
+T = TypeVar("T")
 
 
 class Public(BaseModel):
@@ -64,6 +76,10 @@ class Row:
 class WholeRow(Row):
     password_hash: str = "private"
 
+    @property
+    def initial(self):
+        return self.name[0]
+
 
 @dataclass
 class Desk:
@@ -76,6 +92,23 @@ class Office(TypedDict):
 
 class Price(BaseModel):
     cents: Annotated[int, AfterValidator(lambda dollars: dollars * 100)]
+
+
+class Offer(Price):
+    link: HttpUrl | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def drop_blanks(cls, given):
+        return {name: value for name, value in given.items() if value != ""}
+
+
+class Listing(BaseModel, Generic[T]):
+    items: list[T]
+
+
+class Profile(Public, from_attributes=True):
+    initial: str | None = None
 
 
 class Login(BaseModel):
@@ -98,6 +131,7 @@ class Line:
 @dataclass
 class Guarded(Row):
     password_hash: Annotated[str, Field(exclude=True)] = "private"
+    token: str = Field("private", exclude=True)
 
 
 ANA, WHOLE = {"name": "ana"}, Account().model_dump()
@@ -136,7 +170,8 @@ def replies(serve, tmp_path):
         (Public, Masked(), {"name": "a…"}),
         (Roster, Roster().model_copy(update={"members": [WHOLE]}), {"members": [ANA]}),
         (list[Desk], [Desk(WHOLE)], [{"owner": ANA}]),
-        (Guarded, Guarded(), ANA),
+        (Guarded, Guarded(token="private"), ANA),
+        (Profile | str, SimpleNamespace(**WHOLE, initial="a"), ANA | {"initial": "a"}),
     ],
 )
 def test_only_the_declared_fields_are_sent(replies, annotation, value, sent):
@@ -218,6 +253,10 @@ def test_a_resource_keeps_to_its_type_too(serve, uri):
         (Sequence[Named], [WHOLE], [ANA]),
         (list["Public"], [Account()], [ANA]),
         (Price, Price(cents=12).model_dump(), {"cents": 1200}),
+        (Offer, Offer(cents=12).model_dump(), {"cents": 1200, "link": None}),
+        (Profile, WholeRow(), ANA | {"initial": "a"}),
+        (Listing[Public] | Listing[Price], Listing(items=[Price(cents=12)]), {"items": [{"cents": 1200}]}),
+        (Listing[Public] | Listing[Account], {"items": [WHOLE | {"id": 1}]}, {"items": [WHOLE]}),
         (Login, WHOLE, {"password_hash": "**********"}),
         (Named, {"name": None}, {"name": None}),
         (Public | Account, Admin(), WHOLE),

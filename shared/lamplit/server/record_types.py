@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Awaitable, Coroutine, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NotRequired, Required, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Final, Literal, NotRequired, Required, TypeVar, Union, get_args, get_origin
 
 from mcp.server.mcpserver.resources import Resource
 from mcp_types import ContentBlock, Result
-from pydantic import BaseModel, PlainSerializer, RootModel, SerializeAsAny, WrapSerializer
+from pydantic import BaseModel, PlainSerializer, RootModel, SecretStr, SerializeAsAny, WrapSerializer
 from typing_extensions import NoExtraItems, ReadOnly, get_type_hints, is_typeddict
 
 from lamplit.storage.schemas import nodes_in
@@ -22,6 +22,8 @@ class Shape:
         self.is_any = not options or Any in options or object in options
         self._options = [] if self.is_any else options
         self.records = [_record(each) for each in self._options if _is_a_record(_class_of(each))]
+        classes = (cls for record in self.records for cls in record.classes)
+        self.records_of = {cls: [it for it in self.records if cls in it.classes] for cls in classes}
         self.others = tuple(cls for cls in map(_class_of, self._options) if not (_is_a_record(cls) or cls is NoneType))
         self.usual_models = {it.cls for it in self.records if dumps_as_usual(it.cls)}
         self.may_hold_records = any(map(_names_a_record, self._options))
@@ -50,7 +52,7 @@ class Shape:
         if len(self.records) != 1 or (record := self.records[0]).nested:
             return False
         if (classes := set(map(type, items))) == {dict}:
-            return not record.converts_a_dict and record.keys.keys() >= set().union(*items)
+            return not record.may_mask and record.keys.keys() >= set().union(*items)
         return classes == {record.cls} and record.is_flat
 
     def may_be(self, value: object) -> bool:
@@ -78,10 +80,12 @@ class Record:
         self.cls: Any = _class_of(annotation)
         self._variables = dict(zip(getattr(self.cls, "__parameters__", ()), get_args(annotation), strict=False))
         self.is_pydantics = hasattr(self.cls, "__pydantic_serializer__")
-        self.unparametrised = getattr(self.cls, "__pydantic_generic_metadata__", {}).get("origin")
+        unparametrised = getattr(self.cls, "__pydantic_generic_metadata__", {}).get("origin")
+        self.classes = {self.cls, unparametrised or self.cls}
         config = getattr(self.cls, "model_config", None) or getattr(self.cls, "__pydantic_config__", {})
         has_extra_items = getattr(self.cls, "__extra_items__", NoExtraItems) is not NoExtraItems
         self.allows_extra = config.get("extra") == "allow" or has_extra_items
+        self.reads_attributes = bool(config.get("from_attributes"))
 
     @cached_property
     def fields(self) -> dict[str, Shape]:
@@ -91,7 +95,7 @@ class Record:
             hints = {name: it.rebuild_annotation() for name, it in self._infos.items() if not it.exclude}
         elif dataclasses.is_dataclass(self.cls):
             known = hints_of(self.cls)
-            hints = {it.name: known[it.name] for it in dataclasses.fields(self.cls)}
+            hints = {it.name: known[it.name] for it in dataclasses.fields(self.cls) if not _excludes(it.default)}
         else:
             hints = hints_of(self.cls)
         return {name: Shape(_filled_in(it, self._variables)) for name, it in hints.items() if not _is_excluded(it)}
@@ -106,13 +110,14 @@ class Record:
         return dataclasses.is_dataclass(self.cls) and len(self.fields) < len(dataclasses.fields(self.cls))
 
     @cached_property
-    def converts_a_dict(self) -> bool:
-        """Whether a dict must be read into it first: it may mask a value, as a secret does, or read other keys."""
-        if not (issubclass(self.cls, BaseModel) and self.fields):
-            return False
-        return (
-            any("serialization" in node for node in nodes_in(self.cls.__pydantic_core_schema__))
-            or any(it.info.mode != "after" for it in self.cls.__pydantic_decorators__.model_validators.values())
+    def may_mask(self) -> bool:
+        is_a_model = issubclass(self.cls, BaseModel) and bool(self.fields)
+        return is_a_model and any(map(_may_mask, nodes_in(self.cls.__pydantic_core_schema__)))
+
+    @cached_property
+    def reads_other_keys(self) -> bool:
+        return issubclass(self.cls, BaseModel) and (
+            any(it.info.mode != "after" for it in self.cls.__pydantic_decorators__.model_validators.values())
             or any(it.validation_alias not in (None, it.alias) for it in self._infos.values())
         )
 
@@ -131,7 +136,7 @@ class Record:
         return [it for it in self.fields if value.keys().isdisjoint(self._names_of(it)) and it in self._required]
 
     def fit_of(self, value: Mapping[Any, Any]) -> tuple[bool, bool, int]:
-        """Of a union's records, a dict stands for the one for which this is greatest."""
+        """Of a union's records, a dict stands for one of those for which this is greatest."""
         known = self.keys.keys() & value
         has_its_tag = not any(self.keys[key].rules_out(value[key]) for key in known)
         return has_its_tag, not self.lacking_in(value), len(value if self.allows_extra else known)
@@ -194,7 +199,7 @@ def _options(annotation: Any) -> Iterator[Any]:
     elif meant := _meant_by(origin or annotation):
         variables = getattr(origin, "__type_params__", ())
         yield from _options(_filled_in(meant, dict(zip(variables, parts, strict=False))))
-    elif origin in (Required, NotRequired, ReadOnly, Awaitable, Coroutine) and parts:
+    elif origin in (Required, NotRequired, ReadOnly, Final, Awaitable, Coroutine) and parts:
         yield from _options(parts[-1])
     elif issubclass(_class_of(annotation), RootModel):
         yield from (annotation, *_options(annotation.model_fields["root"].annotation))
@@ -216,8 +221,20 @@ def _names_a_serializer(hint: Any) -> bool:
     return isinstance(hint, PlainSerializer | WrapSerializer) or any(map(_names_a_serializer, get_args(hint)))
 
 
+def _may_mask(node: Any) -> bool:
+    """A secret or an app's serializer may. Pydantic's other ones, as for a URL, do not."""
+    if not (function := node.get("serialization", {}).get("function")):
+        return False
+    module = getattr(function, "__module__", None) or ""
+    return module == SecretStr.__module__ or not module.startswith("pydantic.")
+
+
 def _is_excluded(hint: Any) -> bool:
-    return get_origin(hint) is Annotated and any(getattr(note, "exclude", None) is True for note in get_args(hint)[1:])
+    return get_origin(hint) is Annotated and any(map(_excludes, get_args(hint)[1:]))
+
+
+def _excludes(note: object) -> bool:
+    return getattr(note, "exclude", None) is True
 
 
 def _meant_by(alias: Any) -> Any:

@@ -116,9 +116,8 @@ def _common(own: Any, declared: Any) -> Any:
 def _cut(shape: Shape, value: Any) -> Any:
     if not shape.may_hold_records:
         return value
-    for record in shape.records:
-        if type(value) is record.cls:
-            return _cut_record(record, value)
+    if exact := shape.records_of.get(type(value)):
+        return _fullest(_cut_record, exact, value)
     if isinstance(value, HAVE_NO_FIELDS_TO_HIDE):
         return value
     if isinstance(value, Mapping):
@@ -130,7 +129,7 @@ def _cut(shape: Shape, value: Any) -> Any:
     if shape.takes_items and isinstance(value, Iterable):
         return _cut_items(shape, value)
     if shape.others and not isinstance(value, list | tuple | Iterator):
-        return value
+        return _cut_another_class(shape, value)
     return _read_into(shape.records, value)  # Such as a database's row, which would be sent whole.
 
 
@@ -156,9 +155,28 @@ def _cut_dict(shape: Shape, value: Mapping[Any, Any]) -> Any:
 def _cut_to_a_record(records: list[Record], value: Mapping[Any, Any]) -> Any:
     if not records:
         raise Misfit("It has a record or a dict in the place of a list.")
-    record = max(records, key=lambda each: each.fit_of(value)) if len(records) > 1 else records[0]
-    if record.converts_a_dict:
-        return _read_into([record], value)
+    if len(records) > 1:
+        best = max(fits := [each.fit_of(value) for each in records])
+        records = [each for each, fit in zip(records, fits, strict=True) if fit == best]
+    return _fullest(_cut_keys, records, value)
+
+
+def _fullest(cut: Callable[[Record, Any], Any], records: list[Record], value: object) -> Any:
+    """A union's records may differ only further inside, as `Page[User]` and `Page[Order]` do."""
+    if len(records) == 1:
+        return cut(records[0], value)
+    cuts = []
+    for record in records:
+        with suppress(Misfit):
+            cuts.append(cut(record, value))
+            if cuts[-1] is value:
+                return value
+    return max(cuts, key=lambda each: len(list(leaves_of(each)))) if cuts else cut(records[0], value)
+
+
+def _cut_keys(record: Record, value: Mapping[Any, Any]) -> Any:
+    if record.may_mask or (record.reads_other_keys and value.keys() - record.keys.keys()):
+        return _validated(record, value)
     cut = {
         key: _cut(record.keys[key], part) if key in record.keys else part
         for key, part in value.items()
@@ -170,13 +188,16 @@ def _cut_to_a_record(records: list[Record], value: Mapping[Any, Any]) -> Any:
 
 
 def _read_into(records: list[Record], value: object) -> Any:
-    how = f"It has a {type(value).__name__} in the place of a record."
-    for model in (record.cls for record in records if issubclass(record.cls, BaseModel)):
-        try:
-            return model.model_validate(value, from_attributes=True, by_alias=True, by_name=True)
-        except ValidationError as error:
-            how = complaints(error)
-    raise Misfit(how)
+    if not (models := [record for record in records if issubclass(record.cls, BaseModel)]):
+        raise Misfit(f"It has a {type(value).__name__} in the place of a record.")
+    return _fullest(_validated, models, value)
+
+
+def _validated(record: Record, value: object) -> Any:
+    try:
+        return record.cls.model_validate(value, from_attributes=True, by_alias=True, by_name=True)
+    except ValidationError as error:
+        raise Misfit(complaints(error)) from None
 
 
 def _or_the_same(value: Mapping[Any, Any], cut: dict[Any, Any]) -> Mapping[Any, Any]:
@@ -185,10 +206,13 @@ def _or_the_same(value: Mapping[Any, Any], cut: dict[Any, Any]) -> Mapping[Any, 
 
 def _cut_another_class(shape: Shape, value: Any) -> Any:
     for base in type(value).__mro__:
-        for record in shape.records:
-            if base in (record.cls, record.unparametrised):
-                return _cut_record(record, value)
+        if records := shape.records_of.get(base):
+            return _fullest(_cut_record, records, value)
     if any(cls in type(value).__mro__ or is_protocol(cls) for cls in shape.others):
+        return value
+    with suppress(Misfit):  # A property or a relationship is not among its parts.
+        return _read_into([record for record in shape.records if record.reads_attributes], value)
+    if not has_fields(value):
         return value
     parts = _written(value, by=type(value)) if hasattr(value, "__pydantic_serializer__") else parts_of(value)
     return _cut(shape, parts) if isinstance(value, RootModel) else _cut_to_a_record(shape.records, parts or {})
