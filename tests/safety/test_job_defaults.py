@@ -40,9 +40,10 @@ def test_a_default_is_the_one_that_applied_when_the_job_was_submitted(across):
     [
         ((int, 5), (Annotated[int, Field(le=10)] | None, None), 5),
         ((HttpUrl | None, HttpUrl("https://example.com/")), (HttpUrl | None, None), "https://example.com/"),
+        ((list[str], ["a"]), (list[Literal["a", "b"]], ["b"]), ["a"]),
         ((Literal["a", "b"], "a"), (Literal["b", "c"], "c"), "These arguments are no longer valid: it."),
     ],
-    ids=["accepted", "a URL", "not accepted"],
+    ids=["accepted", "a URL", "a list", "not accepted"],
 )
 def test_if_its_type_still_accepts_it(across, old, new, got):
     def before(it: old[0] = old[1]): ...
@@ -52,6 +53,18 @@ def test_if_its_type_still_accepts_it(across, old, new, got):
 
     job = across(before, after)
     assert job.get("result", job.get("error")) == got
+
+
+def test_a_field_of_the_same_name_elsewhere_may_get_another_type(across):
+    def version(kind):
+        order = create_model("Order", id=(UUID, Field(default_factory=uuid4)), buyer=create_model("Buyer", id=kind))
+
+        def ship(it: order):
+            return it.buyer.id
+
+        return ship
+
+    assert across(version(int), version(int | None), it={"buyer": {"id": 7}}).get("result") == 7
 
 
 def test_a_made_up_time_keeps_its_zone_and_a_librarys_value_its_class(across):

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import SchemaValidator
 
-from lamplit.jobs.arguments.snapshots import PLAIN, digest_of, name_of
+from lamplit.jobs.arguments.snapshots import PLAIN, Path, digest_of, name_of, texts_in
 from lamplit.storage.round_trip import first_change
 from lamplit.storage.schemas import Schema, nodes_in
 
@@ -22,8 +22,8 @@ Place = tuple[str, ...]
 Facts = dict[Place, dict[str, Any]]
 """For each place: digests of its `type` and its validators' `code`, and what reads its JSON: `keys` and `readers`."""
 
-choose_default: ContextVar[Callable[[Place, Any, bool], Any]] = ContextVar("lamplit.choose_default")
-"""Gets a place, the default that was made for it, and whether its text is secret."""
+choose_default: ContextVar[Callable[[Place, Any, list[str]], Any]] = ContextVar("lamplit.choose_default")
+"""Gets a place, the default that was made for it, and the text in that which may be a key."""
 
 _CLASSES = {"model", "dataclass", "typed-dict", "named-tuple", "enum"}
 _NOT_ABOUT_TYPES = {"ref", "schema_ref", "name", "model_name", "dataclass_name", "cls_name", "validation_alias"}
@@ -41,6 +41,9 @@ class Declarations:
         self.aliases = defaultdict[str, list[list[Any]]](list)
         """By a field's name, the paths in the JSON that it may be read from."""
         self.with_lazy_objects: set[str] = set()
+        self.published: dict[Place, str] = {}
+        """The text defaults that any caller can read in the tool's schema."""
+        self._typed_as_secret: set[Place] = set()
         copied = self._read(schema["schema"] if self._definitions else schema, ())
         whole: Any = {"type": "definitions", "schema": copied, "definitions": list(self._copies.values())}
         self.validator = SchemaValidator(whole, _use_prebuilt=False)  # Otherwise each model's own would be used.
@@ -89,7 +92,10 @@ class Declarations:
         if part["type"] == "default":
             node.pop("default", None)
             is_excluded = bool(self._fields.get(place, {}).get("serialization_exclude"))
-            node["default_factory"] = partial(_default, place, part, is_excluded)
+            is_secret = place in self._typed_as_secret
+            node["default_factory"] = partial(_default, place, part, is_secret, is_excluded)
+            if type(part.get("default")) is str and not (is_secret or is_excluded or part.get("validate_default")):
+                self.published[place] = part["default"]
         return node
 
     def _read_field(self, field: Schema, place: Place) -> Any:
@@ -119,6 +125,8 @@ class Declarations:
     def _note(self, node: Schema, place: Place) -> None:
         if node["type"] == "generator" and any("fields" in it or "schema_ref" in it for it in nodes_in(node)):
             self.with_lazy_objects.add(place[0])
+        if "_serialize_secret" in getattr(node.get("serialization", {}).get("function"), "__name__", ""):
+            self._typed_as_secret.add(place)  # Nothing else in the schema marks a `Secret[T]`.
         if node["type"] != "default":
             settings = [(key, it) for key, it in node.items() if type(it) in PLAIN and key not in _NOT_ABOUT_TYPES]
             choices = sorted(map(repr, node.get("expected") or node.get("members") or ()))
@@ -144,12 +152,9 @@ class Changes:
                 self._pair(place, holder, then, now)
         pairs = [(old, then[old], now[place]) for place, old in self.old_places.items() if place]
         new, gone = now.keys() - self.old_places.keys(), then.keys() - set(self.old_places.values())
-        self.retyped = defaultdict[object, list[Place]](list)
-        """By a field's old or new name, today's places of that name that have another type."""
-        for place, old in self.old_places.items():
-            if place and then[old]["type"] != now[place]["type"]:
-                for name in {old[-1], place[-1]}:
-                    self.retyped[name].append(place)
+        self._retyped = {
+            place for place, old in self.old_places.items() if place and then[old]["type"] != now[place]["type"]
+        }
         unread = gone | {old for old, was, it in pairs if _reads_less(was, it)}
         self.renamed = {(old[-1], place[-1]) for place, old in self.old_places.items() if old[-1:] != place[-1:]}
         self.new_names = {place[-1] for place in new if not _is_a_class(place)}
@@ -159,6 +164,17 @@ class Changes:
         self.unread_arguments = {place[0] for place in unread}
         self.recoded_arguments = {old[0] for old, was, it in pairs if was["code"] != it["code"]}
         self.is_redeclared = list(then.items()) != list(now.items())  # The order of a union matters.
+
+    def retyped_at(self, path: Path) -> list[Place]:
+        """The field that a path ends in, if it has another type. A path has no classes, so a union gives several."""
+        if not any(path[-1:] == self.old_places[it][-1:] for it in self._retyped):
+            return []
+        on_the_path = {
+            place: len(old)
+            for place, old in self.old_places.items()
+            if not _is_a_class(old) and old[-1] == path[-1] and _is_within(old[::2], path)
+        }
+        return [it for it in self._retyped if it in on_the_path and on_the_path[it] == max(on_the_path.values())]
 
     def _pair(self, place: Place, holder: Place, then: Facts, now: Facts) -> None:
         """A renamed field has a key of the old one. A renamed class is where one has gone."""
@@ -176,15 +192,23 @@ def _reads_less(then: dict[str, Any], now: dict[str, Any]) -> bool:
     return any(each not in now[way] for way in ("keys", "readers") for each in then[way])
 
 
+def _is_within(fields: Place, path: Path) -> bool:
+    """A path also has positions, the keys of dicts, and each level of a recursive type."""
+    steps = iter(path)
+    return all(name in steps for name in fields)
+
+
 def _is_a_class(place: Place) -> bool:
     return len(place) % 2 == 0
 
 
-def _default(place: Place, node: Schema, is_excluded: bool, *data: object) -> Any:
+def _default(place: Place, node: Schema, is_secret: bool, is_excluded: bool, *data: object) -> Any:
     value, choose = _made(node, *data), choose_default.get(None)
-    # An excluded field may hold a key. One that is new each time must be stored, or the runs would differ.
-    is_secret = is_excluded and isinstance(value, str | bytes | dict) and value == _made(node, *data)
-    return choose(place, value, is_secret) if choose else value
+    keys = texts_in(value) if is_secret or is_excluded else []
+    if keys and not is_secret:  # Text that is new each time must be stored, or the runs would differ.
+        again = set(texts_in(_made(node, *data)))
+        keys = [it for it in keys if it in again]
+    return choose(place, value, keys) if choose else value
 
 
 def _made(node: Schema, *data: object) -> Any:

@@ -12,6 +12,7 @@ from pydantic import AnyHttpUrl, AnyUrl, HttpUrl, PydanticSchemaGenerationError,
 
 from lamplit.core.refusals import Refusal, dotted
 from lamplit.jobs.arguments.declarations import Changes, Declarations
+from lamplit.jobs.arguments.secrets import Secrets
 from lamplit.jobs.arguments.snapshots import (
     COLLECTIONS,
     LEAVES,
@@ -21,7 +22,6 @@ from lamplit.jobs.arguments.snapshots import (
     Snapshot,
     Snapshots,
     content_of,
-    digest_of,
     fields_of,
     is_digest,
     items_of,
@@ -45,11 +45,16 @@ class InvalidArguments(Refusal):
 
 class Restorer:
     def __init__(
-        self, snapshots: Snapshots, changes: Changes, declared: Declarations, recoded: Set[object] = frozenset()
+        self,
+        snapshots: Snapshots,
+        secrets: Secrets,
+        changes: Changes,
+        declared: Declarations,
+        recoded: Set[object] = frozenset(),
     ) -> None:
         """Nothing is put back into a `recoded` argument, since its new validators may mean something else by it."""
         self._snapshots, self._changes, self._declared, self._recoded = snapshots, changes, declared, recoded
-        self._classes = _COMMON_CLASSES | declared.classes
+        self._secrets, self._classes = secrets, _COMMON_CLASSES | declared.classes
 
     def restore(self, fresh: Any, now: Snapshot, then: Snapshot, path: Path, is_strict: bool = False) -> Any:
         """`fresh` itself if it is as it was. It is never altered, as a default may be shared.
@@ -58,6 +63,12 @@ class Restorer:
         """
         if then is None or (now == then and not self._changes.unread_names):
             return fresh
+        restored = self._restore(fresh, now, then, path, is_strict)
+        if restored is not fresh and not self._fits(path, restored) and _is_whole(then):
+            raise InvalidArguments([path])
+        return restored
+
+    def _restore(self, fresh: Any, now: Snapshot, then: Snapshot, path: Path, is_strict: bool) -> Any:
         is_recoded = not self._recoded.isdisjoint(path[:1])
         is_strict = is_strict or (is_recoded and _is_whole(then))
         is_redeclared = is_strict or self._changes.is_redeclared
@@ -71,13 +82,17 @@ class Restorer:
             return [self.restore(fresh[0], content_now[0], then, path, is_strict)]
         if then == UNKNOWN:
             is_kept = _field_at(path) not in self._changes.unread_names
+        elif kind == "masked":  # A secret may be rotated, but the text around it cannot be put back.
+            is_kept = now is None or (kind_now == "leaf" and self._secrets.digest_around(now) == content)
         elif is_digest(then):  # Validators may make something else of it in each run.
             may_have_lost_keys = is_redeclared and not is_recoded and any(it[0] == "object" for it in parts_in(now))
             is_kept = not (is_strict or may_have_lost_keys) or now == then or _digest_as_json(fresh) == then
         elif is_alike or {kind, kind_now} <= _ENUMS or kind in ("object", "items"):
             is_kept = is_alike and content == content_now
         else:  # A leaf has got another type.
-            is_kept = is_redeclared and _digest_as_json(fresh) == digest_of(content[1] if kind in _ENUMS else content)
+            is_kept = is_redeclared and _digest_as_json(fresh) == _digest_as_json(
+                content[1] if kind in _ENUMS else content
+            )
         if is_kept:
             return fresh
         if _is_whole(then):
@@ -98,7 +113,7 @@ class Restorer:
                     raise InvalidArguments([at])
                 elif part and _is_whole(part):
                     restored[old] = self._put_back(part, at, strictly)
-                elif changes.is_redeclared and self._recoded.isdisjoint(path[:1]):
+                elif _is_whole(then) or (changes.is_redeclared and self._recoded.isdisjoint(path[:1])):
                     raise InvalidArguments([at])
             except InvalidArguments as error:
                 invalid += error.paths
@@ -160,26 +175,27 @@ class Restorer:
     def _put_back(self, then: Snapshot, path: Path, is_strict: bool, fresh: Any = None) -> Any:
         if not is_strict:
             with suppress(Exception):
-                if self._fits(_field_at(path), built := self._build(then, fresh)):
-                    return self.restore(built, self._snapshots.take(built), then, path, is_strict=True)
+                built = self._build(then, path, fresh)
+                return self.restore(built, self._snapshots.take(built), then, path, is_strict=True)
         raise InvalidArguments([path])
 
-    def _fits(self, field: object, value: Any) -> bool:
+    def _fits(self, path: Path, value: Any) -> bool:
         """A default skips validation, so it is checked only if its field has got another type."""
-        return all(self._declared.accepts(place, value) for place in self._changes.retyped.get(field, ()))
+        return all(self._declared.accepts(place, value) for place in self._changes.retyped_at(path))
 
-    def _build(self, then: Snapshot, fresh: Any = None) -> Any:
+    def _build(self, then: Snapshot, path: Path, fresh: Any = None) -> Any:
         kind, name, content = then
         name = next((new for old, new in self._changes.renamed if old == name and name not in self._classes), name)
         cls: Any = type(fresh) if name == name_of(type(fresh)) else self._classes[name]
         if kind == "items":
-            return cls(map(self._build, content))
+            return cls(self._build(it, (*path, index)) for index, it in enumerate(content))
         if kind == "enum":
             return next((it for it in cls if content_of(it) == content), None) or cls(content[1])
         if kind == "leaf":
             return _in_the_zone_of(fresh, _leaf(cls, content))
-        fields = {key: self._build(it) for key, it in content.items()}
-        if not all(map(self._fits, fields, fields.values())) or getattr(cls, "__private_attributes__", None):
+        fields = {key: self._build(it, (*path, key)) for key, it in content.items()}
+        is_accepted = all(self._fits((*path, key), it) for key, it in fields.items())
+        if not is_accepted or getattr(cls, "__private_attributes__", None):
             raise TypeError("Only validation can make it")
         return getattr(cls, "model_construct", cls)(**fields)
 

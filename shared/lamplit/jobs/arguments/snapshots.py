@@ -2,6 +2,7 @@
 
 A snapshot is `[kind, class name, content]`, for an "object", "items", an "enum", a "sent enum" or a "leaf". Only what
 the call left out is held in full. A value that was sent, or that a validator made of it, is a digest: a bare string.
+A leaf that has a secret in it is stored as "masked".
 """
 
 import dataclasses
@@ -16,10 +17,10 @@ from pathlib import PosixPath
 from typing import Any
 from uuid import UUID
 
-from pydantic import BaseModel, RootModel, Secret, SecretBytes, SecretStr
+from pydantic import AnyUrl, BaseModel, MongoDsn, NatsDsn, PostgresDsn, RootModel, Secret, SecretBytes, SecretStr
 from pydantic_core import to_jsonable_python
 
-from lamplit.storage.round_trip import parts_of
+from lamplit.storage.round_trip import leaves_of, parts_of
 
 Snapshot = Any
 Path = tuple[object, ...]
@@ -35,8 +36,8 @@ UNKNOWN = "?"
 _TEXT = "="
 """Starts the text of a leaf that was sent. For speed, a list or a dict of these gets only one digest."""
 
-_SECRETS_SOUGHT = 100
-_SHORTEST_SECRET = 4
+_SECRETS = (Secret, SecretStr, SecretBytes)
+_URLS = (AnyUrl, PostgresDsn, MongoDsn, NatsDsn)
 _DEEPEST = 100
 _is_a: Callable[[type, Any], bool] = cache(issubclass)  # It is slow for a model or an abstract class.
 
@@ -76,42 +77,24 @@ class Snapshots:
     def __init__(self, aliases: Mapping[str, list[list[Any]]]) -> None:
         self._aliases = aliases
         self._seen: dict[int, object] = {}
-        self._secrets: set[str] = set()
-        """The text of each that was not sent. A validator may have put one in other text, such as a URL."""
+        self.secrets: list[str] = []
+        """The text of each that was met and not sent."""
+        self.possible_keys: list[str] = []
+        """The text in the defaults of fields that are excluded or have a secret's type."""
         self._times_set: dict[Sent, int] = {}
         self._filled_in: set[Sent] = set()
         self.withheld: dict[Path, Any] = {}
         """The parts of the latest value that were not sent and cannot be stored."""
 
     def take(self, value: Any, sent: Sent | None = None) -> Snapshot:
-        """It takes two passes if the first finds a secret, or a field that a validator fills in for some items."""
-        known = len(self._secrets) + len(self._filled_in)
+        """It takes two passes if the first finds a field that a validator fills in for some items."""
+        known = len(self._filled_in)
         self._seen, self._times_set, self.withheld = {}, {}, {}
         snapshot = self._take(value, sent, (), keep=False)
-        if len(self._secrets) + len(self._filled_in) > known:
+        if len(self._filled_in) > known:
             self._seen, self._times_set = {}, {}
             snapshot = self._take(value, sent, (), keep=False)
         return _digested(snapshot)
-
-    def keep_out(self, secret: object) -> None:
-        """No later snapshot holds text that contains it."""
-        text = secret.decode("latin-1") if isinstance(secret, bytes) else str(secret)
-        if len(text) >= _SHORTEST_SECRET and len(self._secrets) < _SECRETS_SOUGHT:
-            self._secrets.add(text)
-
-    def without_secrets(self, snapshot: Snapshot) -> Snapshot:
-        """For one that was taken before they were known. Validation may make a secret of a plain default."""
-        if not (self._secrets and isinstance(snapshot, list)):
-            return snapshot
-        kind, name, content = snapshot
-        if kind == "items":
-            return [kind, name, list(map(self.without_secrets, content))]
-        if kind == "object":
-            return [kind, name, {key: self.without_secrets(it) for key, it in content.items()}]
-        return None if kind == "leaf" and self._has_a_secret(content) else snapshot
-
-    def _has_a_secret(self, content: object) -> bool:
-        return any(secret in str(content) for secret in self._secrets)
 
     def _take(self, value: Any, sent: Sent | None, path: Path, keep: bool) -> Snapshot:
         """All of it is held if nothing was `sent`. With `keep`, so is a leaf that may have been."""
@@ -123,9 +106,9 @@ class Snapshots:
                 return ["enum" if keep else "sent enum", name_of(cls), content_of(value)]
             if id(value) in self._seen or len(path) > _DEEPEST or _is_a(cls, (Iterator, type)):
                 return None
-            if _is_a(cls, (Secret, SecretStr, SecretBytes)):
+            if _is_a(cls, _SECRETS):
                 if keep:
-                    self.keep_out(value.get_secret_value())
+                    self.secrets += texts_in(secret := value.get_secret_value()) or [str(secret)]
                 return self._withhold(value, sent, path)
             if (fields := fields_of(value)) is not None or isinstance(value, (dict, *COLLECTIONS)):
                 self._seen[id(value)] = value
@@ -140,8 +123,6 @@ class Snapshots:
             content = content_of(value)
         except (ValueError, TypeError):
             return self._withhold(value, sent, path)
-        if keep and self._secrets and self._has_a_secret(content):
-            return self._withhold(value, None, path)
         return ["leaf", name_of(cls), content] if keep else _text_of(content)
 
     def _of_items(self, value: Any, sent: Sent | None, path: Path, keep: bool) -> Snapshot:
@@ -165,6 +146,8 @@ class Snapshots:
                 parts[name] = self._take(fields[name], Sent(()), (*path, name), keep=False)
             else:
                 parts[name] = self._withhold(fields[name], None, (*path, name))
+                if sent is None and not self._is_set(value, name):  # It is inside another field's default.
+                    self.possible_keys += texts_in(fields[name])
         is_data = isinstance(value, dict) and parts and self._aliases.keys().isdisjoint(parts)
         if is_data and all(map(is_digest, parts.values())):
             return digest_of(sorted(parts.items()))
@@ -231,6 +214,11 @@ def content_of(leaf: Any) -> Any:
     if isinstance(leaf, bytes):
         return leaf.decode("latin-1")
     return leaf if type(leaf) in PLAIN else to_jsonable_python(leaf)
+
+
+def texts_in(value: Any) -> list[str]:
+    leaves = (it for _, it in leaves_of(value) if type(it) in (str, bytes) or isinstance(it, _URLS))
+    return [it.decode("latin-1") if isinstance(it, bytes) else str(it) for it in leaves]
 
 
 def is_digest(snapshot: Snapshot) -> bool:

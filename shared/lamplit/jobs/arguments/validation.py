@@ -8,8 +8,9 @@ from typing import Any, TypedDict
 
 from lamplit.jobs.arguments.declarations import Changes, Declarations, Place, choose_default
 from lamplit.jobs.arguments.restoring import InvalidArguments, Restorer
+from lamplit.jobs.arguments.secrets import Secrets
 from lamplit.jobs.arguments.snapshots import PLAIN, Sent, Snapshot, Snapshots
-from lamplit.storage.round_trip import leaves_of, parts_of
+from lamplit.storage.round_trip import parts_of
 
 
 class Note(TypedDict):
@@ -19,22 +20,24 @@ class Note(TypedDict):
 
 
 class _Earlier:
-    def __init__(self, note: Note, declared: Declarations, snapshots: Snapshots, is_the_submission: bool) -> None:
+    def __init__(
+        self, note: Note, declared: Declarations, snapshots: Snapshots, secrets: Secrets, is_the_submission: bool
+    ) -> None:
         self.changes = Changes({tuple(place): facts for place, facts, _ in note["places"]}, declared.facts)
         self.defaults = {tuple(place): defaults for place, _, defaults in note["places"]}
         self.values = note["values"]
         self.excused = () if is_the_submission else (InvalidArguments,)
         """The job was not given what a deploy added, so a rollback may take that away again."""
-        self.for_defaults = Restorer(snapshots, self.changes, declared)
-        self.for_values = Restorer(snapshots, self.changes, declared, self.changes.recoded_arguments)
+        self.for_defaults = Restorer(snapshots, secrets, self.changes, declared)
+        self.for_values = Restorer(snapshots, secrets, self.changes, declared, self.changes.recoded_arguments)
 
 
 class Validation:
     def __init__(self, declared: Declarations, sent: dict[str, Any], notes: Sequence[Note | None] = ()) -> None:
         """The first note is the submission's, or None. A second has the fields that were added since."""
         self._declared, self._sent = declared, sent
-        self._snapshots = Snapshots(declared.aliases)
-        self._earlier = [_Earlier(note, declared, self._snapshots, note is notes[0]) for note in notes if note]
+        self._snapshots, self._secrets = Snapshots(declared.aliases), Secrets(set(declared.published.values()))
+        self._earlier = [_Earlier(it, declared, self._snapshots, self._secrets, it is notes[0]) for it in notes if it]
         self._defaults = defaultdict[Place, list[tuple[Any, Snapshot]]](list)
         token = choose_default.set(self._choose)
         try:
@@ -47,10 +50,16 @@ class Validation:
         return all(it.changes.new_names for it in self._earlier) and bool(self._earlier or self._defaults)
 
     def note(self) -> Note:
-        values, cleaned = self._snapshot(), self._snapshots.without_secrets
-        defaults = {place: [cleaned(snapshot) for _, snapshot in made] for place, made in self._defaults.items()}
+        values, cleaned = self._snapshot(), self._secrets.remove_from
+        defaults = {
+            place: [
+                it if place in self._declared.published else cleaned(it, place[::2], is_a_default=True)
+                for _, it in made
+            ]
+            for place, made in self._defaults.items()
+        }
         places = [(place, facts, defaults.get(place, [])) for place, facts in self._declared.facts.items()]
-        return {"places": places, "values": values}
+        return {"places": places, "values": cleaned(values, ())}
 
     def restore(self) -> None:
         for each in self._earlier:
@@ -76,22 +85,22 @@ class Validation:
     def repeatable_note(self) -> Note:
         """What the note cannot hold must be the same when it is made again."""
         note = self.note()
-        if first := self._snapshots.withheld:
+        if first := self._secrets.removed | self._snapshots.withheld:
             again = Validation(self._declared, self._sent, [note])
             again.restore()
-            again._snapshot()
-            second = again._snapshots.withheld
+            again.note()
+            second = again._secrets.removed | again._snapshots.withheld
             if changed := [path for path, it in first.items() if (it == second.get(path, it)) is False]:
                 raise InvalidArguments(changed)
         return note
 
     def _snapshot(self) -> Snapshot:
-        return self._snapshots.take(self.values, Sent([self._sent]))
+        snapshot = self._snapshots.take(self.values, Sent([self._sent]))
+        self._secrets.know(self._snapshots.secrets, self._snapshots.possible_keys)
+        return snapshot
 
-    def _choose(self, place: Place, default: Any, is_secret: bool) -> Any:
-        for _, leaf in leaves_of(default) if is_secret else ():
-            if isinstance(leaf, str | bytes):
-                self._snapshots.keep_out(leaf)
+    def _choose(self, place: Place, default: Any, possible_keys: list[str]) -> Any:
+        self._snapshots.possible_keys += possible_keys
         made, snapshot = self._defaults[place], self._snapshots.take(default)
         if earlier := next((it for it in self._earlier if place in it.changes.old_places), None):
             if len(made) < len(recorded := earlier.defaults[old := earlier.changes.old_places[place]]):
