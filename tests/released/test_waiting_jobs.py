@@ -4,6 +4,7 @@ import pytest
 
 from lamplit import App, Job, JobConfig
 from tests.released.release import ReleasedDeployment
+from tests.released.stored_app import Approval
 
 DAY = 86400
 
@@ -17,13 +18,18 @@ def invoke(release):
 @pytest.fixture
 def app():
     app = App("stored", jobs=JobConfig(limit=3, waiting_limit=1))
-    app.keys = []
+    app.keys, app.price = [], 12
 
     @app.job()
     def stumble(job: Job) -> list:
         """The release has a job of this name, which waits for nothing."""
         app.keys.append(job.key)
         return [job.wait_for(name, timeout=3600) for name in ("paid", "shipped")]
+
+    @app.job(asks=True)
+    def approve(job: Job) -> None:
+        job.ask("price", f"That is ${app.price}. Go ahead?", Approval)
+        job.ask("delivery", "Deliver on Monday?", Approval)
 
     @app.tool()
     def running() -> int:
@@ -87,6 +93,18 @@ def test_the_release_can_end_a_waiting_job_and_the_counts_are_mended_later(old, 
     sweep_after(new, 1)
 
     assert_the_counts_are_right(new)
+
+
+@pytest.mark.parametrize("answered_by_the_release", ["price", "delivery"])
+def test_an_approval_stays_with_its_question_when_the_release_takes_an_answer(app, old, new, answered_by_the_release):
+    job = new.call("approve").data["id"]
+    for key in ("price", "delivery"):
+        new.jobs.run()
+        (old if key == answered_by_the_release else new).call("answer_job", id=job, key=key, answer={"approved": True})
+    app.price = 1200
+    new.jobs.run()
+
+    assert [it["message"] for it in new.call("get_job", id=job).data["questions"]] == ["That is $1200. Go ahead?"]
 
 
 def test_the_release_leaves_the_kits_jobs_for_later(app, old, new):

@@ -27,7 +27,7 @@ def look_up(job: Record, name: str, message: str, form: type[BaseModel]) -> Base
         times_asked += 1
         next_key, complaint, answer = f"{name}#{times_asked}", "", job.answers[question.key]
         # The first stored format did not note which question an answer was for.
-        is_for_this_question = job.answered.get(question.key, question.digest) == question.digest
+        is_for_this_question = job.shown.get(question.key, question.digest) == question.digest
         try:
             value = None if answer is None else form.model_validate_json(to_json(answer))
         except ValidationError as error:

@@ -148,8 +148,8 @@ class Record:
     """`rounds` when the checkpoint took its value. A job that comes back to an earlier value has still moved on."""
     questions: tuple[Question, ...] = ()
     answers: dict[str, Answer] = field(default_factory=dict)
-    answered: dict[str, str] = field(default_factory=dict)
-    """The digest of the question that each answer is for."""
+    shown: dict[str, str] = field(default_factory=dict)
+    """The digest of each question that was asked, which its answer is for."""
     awaited: str | None = None
     """The signal that it waits for."""
     is_parked: bool = False

@@ -40,6 +40,8 @@ IS_UNCHANGED = "#revision = :revision"
 HAS_EXPIRED = "#expires_at <= :now"
 
 _KNOWN_FIELDS = frozenset(field.name for field in fields(Record))
+# The first release drops the fields that it does not know. So `shown` is stored among the answers, which it keeps.
+_SHOWN = "lamplit/shown"
 
 
 class UnknownJob(Refusal):
@@ -214,6 +216,8 @@ def _leaves_no_objects(before: Record, after: Record) -> bool:
 def _item(job: Record, *, leaves_no_objects: bool = False) -> Item:
     # A value of the wrong type would make a record that cannot be read back, and so could never free its slot.
     record = _codec().dump_python(job, mode="json", exclude={"unknown"}, exclude_defaults=True, warnings="error")
+    if shown := record.pop("shown", None):
+        record.setdefault("answers", {})[_SHOWN] = shown
     item = {
         "pk": job.partition,
         "sk": job.id,
@@ -234,7 +238,8 @@ def record_in(item: Item | None) -> Record:
         raise UnknownJob
     stored = from_json(item["record"])
     unknown = {name: value for name, value in stored.items() if name not in _KNOWN_FIELDS}
-    return _codec().validate_python(stored | {"unknown": unknown})
+    shown = stored.get("answers", {}).pop(_SHOWN, {})
+    return _codec().validate_python(stored | {"shown": shown, "unknown": unknown})
 
 
 @cache

@@ -101,7 +101,7 @@ def continue_later(job: Record, seconds: float, is_a_lap: bool = False) -> Recor
 
 def ask(job: Record, questions: Sequence[Question], answer_within: float) -> Record:
     time_left = job.deadline - clock.now()
-    job = _with_deadline(_continued(job), answer_within)
+    job = _with_deadline(_continued(_having_shown(job, questions)), answer_within)
     return replace(job, state=State.ASKING, questions=tuple(questions), time_left=time_left, check_at=job.deadline)
 
 
@@ -156,8 +156,8 @@ def answer(job: Record, answers: Mapping[str, Answer]) -> Record:
     if not accepted:
         return job
     still_open = tuple(question for question in job.questions if question.key not in accepted)
-    shown = {question.key: question.digest for question in job.questions if question.key in accepted}
-    job = replace(job, answers=job.answers | accepted, answered=job.answered | shown, questions=still_open)
+    job = _having_shown(job, job.questions)  # The first release may have asked them, and it notes nothing.
+    job = replace(job, answers=job.answers | accepted, questions=still_open)
     return job if still_open else _wait(_with_deadline(job, job.time_left), 0)
 
 
@@ -212,6 +212,10 @@ def _continued(job: Record) -> Record:
     return replace(job, continuations=job.continuations + 1, failures=0)
 
 
+def _having_shown(job: Record, questions: Sequence[Question]) -> Record:
+    return replace(job, shown=job.shown | {question.key: question.digest for question in questions})
+
+
 def _woken(job: Record) -> Record:
     return replace(_with_deadline(job, job.time_left), awaited=None, is_parked=False) if job.awaited else job
 
@@ -237,7 +241,7 @@ def _finish(job: Record, state: State, error: str | None = None) -> Record:
     now = clock.now()
     job = replace(job, state=state, error=storable(error), expires_at=math.ceil(now + job.keep))
     job = replace(job, awaited=None, is_parked=False, listings={})
-    job = replace(job, arguments=None, questions=(), answers={}, answered={}, progress=None, message=None)
+    job = replace(job, arguments=None, questions=(), answers={}, shown={}, progress=None, message=None)
     return replace(job, user=None) if job.checkpoint is None else _cleanup_turn(job)
 
 
