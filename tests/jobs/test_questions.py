@@ -96,6 +96,23 @@ def test_a_misspelt_field_is_refused_where_a_default_would_take_its_place(app, s
     assert client.call("get_job", id=job["id"]).data["result"] is True
 
 
+def test_a_form_takes_any_amount_in_whole_cents_and_no_other(app, serve):
+    class Refund(BaseModel):
+        dollars: float = Field(multiple_of=0.01)
+
+    @app.job(asks=True)
+    def refund(job: Job):
+        return job.ask("amount", "How much?", Refund).dollars
+
+    client = serve(app)
+    job = client.call("refund").data
+    for key, dollars in [("amount", 19.995), ("amount#2", 19.99)]:
+        client.jobs.run()
+        client.call("answer_job", id=job["id"], key=key, answer={"dollars": dollars})
+    client.jobs.run()
+    assert client.call("get_job", id=job["id"]).data["result"] == 19.99
+
+
 def test_one_approval_does_not_stand_for_each_turn_of_a_loop(app, serve):
     ordered = []
 

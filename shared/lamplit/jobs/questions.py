@@ -74,6 +74,8 @@ def check_answers(job: Record, answers: Mapping[str, Answer]) -> None:
                 # A misspelt name would be dropped, and the job would take that field's default for the user's word.
                 schema = {"additionalProperties": False} | schema
             for error in Draft202012Validator(schema).iter_errors(answer):
+                if error.validator == "multipleOf":  # It finds 19.99 no multiple of 0.01. The form checks this too.
+                    continue
                 problem = ": ".join([*map(str, error.path), error.message])
                 raise Refusal(
                     f"The answer to {question.key!r} does not fit its schema: {problem:.200}", "invalid_arguments"
