@@ -2,6 +2,7 @@ import csv
 import io
 import subprocess
 import sys
+import tempfile
 from datetime import datetime
 from decimal import Decimal
 
@@ -118,6 +119,13 @@ def test_more_lines_than_xlsx_takes_are_refused_and_not_dropped(generating, monk
     monkeypatch.setattr(workbook, "MOST_LINES", 9)
     job = finish(generating(ledger_of(ROWS)), "generate_report", quarter="2026-Q2", format="xlsx")
     assert job["error"] == "10 lines are more than the 9 for xlsx. Ask for csv or fewer regions."
+
+
+def test_a_workbooks_temporary_files_are_where_a_killed_run_is_cleared_up(generating, monkeypatch):
+    client, paths, make = generating(ledger_of(ROWS)), [], tempfile.mkstemp
+    monkeypatch.setattr(tempfile, "mkstemp", lambda **where: paths.append(where["dir"]) or make(**where))
+    report(client, "xlsx")
+    assert {"lamplit-scratch-" in str(path) for path in paths} == {True}
 
 
 def test_an_incomplete_quarter_is_flagged_and_gets_no_percentage_change(generating):

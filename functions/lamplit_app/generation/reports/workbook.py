@@ -9,6 +9,7 @@ from typing import Any, Literal
 from xlsxwriter import Workbook
 
 from lamplit import ToolError
+from lamplit.core.scratch import scratch_folder
 from lamplit_app.generation.reports.report import SAMPLE_NOTICE, Rendered, Report
 from lamplit_app.revenue.labels import month_start
 
@@ -27,7 +28,8 @@ def render(report: Report) -> Rendered:
             f"{len(lines):,} lines are more than the {MOST_LINES:,} for xlsx. Ask for csv or fewer regions."
         )
     content = io.BytesIO()
-    with Workbook(content, {"constant_memory": True}) as workbook:
+    # A run that is killed leaves its temporary files, and only those in a scratch folder are cleared later.
+    with scratch_folder() as folder, Workbook(content, {"constant_memory": True, "tmpdir": folder}) as workbook:
         workbook.set_properties({"title": report.title})
         sheets = _Sheets(workbook, report)
 
