@@ -114,6 +114,19 @@ def test_a_traceback_quotes_neither_arguments_nor_the_token(serve, log, fail, se
     assert client.token[:100] not in line["exception"]
 
 
+@pytest.mark.parametrize("quoted", [str, json.dumps, str.encode])
+def test_nor_an_argument_that_is_escaped_or_indented_on_its_way(serve, log, quoted):
+    app = App("careless")
+
+    @app.tool()
+    def send(text: str):
+        raise ExceptionGroup("in a task group", [ValueError(quoted(text))])
+
+    serve(app).call("send", text="Dear Zoë,\nthis is hush-hush")
+    [line] = log()
+    assert "hush" not in line["exception"]
+
+
 @pytest.mark.parametrize("where", ["tool", "job", "block"])
 def test_a_traceback_says_no_more_of_a_user_than_their_subject(serve, log, where):
     app, claims = App("crm"), {"email": "ana@hush.example", "address": {"street": "1 Hush Lane"}}

@@ -1,5 +1,6 @@
 """A traceback that is fit for the log. Exceptions often quote the value that caused them, which is the caller's."""
 
+import json
 import re
 import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -93,6 +94,11 @@ def _spellings(value: object) -> Iterator[str]:
     match value:
         case str():
             yield from (value, repr(value)[1:-1])
+            if not (value.isascii() and value.isprintable()) or '"' in value:
+                yield from (json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1])
+                yield repr(value.encode(errors="replace"))[2:-1]
+                # A task group's traceback puts a margin before each line.
+                yield from map(str.strip, value[:MAX_MESSAGE_LENGTH].splitlines())
             if value.lstrip().startswith(("{", "[")):  # Some clients send a model or a list as JSON text.
                 with suppress(ValueError):
                     yield from _spellings(from_json(value.encode(errors="replace")))
