@@ -20,7 +20,7 @@ from lamplit import aws
 from lamplit.auth import SignIn
 from lamplit.auth.claim_rules import check_settable
 from lamplit.aws.secrets import Secrets
-from lamplit.core.acting import acting_for
+from lamplit.core.acting import ActingFor
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.settings import settings
 from lamplit.core.sharing import SharedBy, Team
@@ -234,7 +234,7 @@ class App(Server[LifespanResultT]):
         scopes: Sequence[str] = (),
     ) -> AbstractContextManager[None]:
         """A block that acts for a `User`, a team, the user with this subject, or else the team that `claims` name."""
-        return acting_for(who, claims, groups, scopes)
+        return ActingFor(who, claims, groups, scopes)
 
     def teams(self, claim: str, *, after: str | None = None) -> Iterator[Team]:
         """Each team that has ever stored a value shared by `claim`, in the order of `key`, from the one `after`."""

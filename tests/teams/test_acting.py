@@ -172,6 +172,11 @@ def test_naming_nobody_is_refused(who, options):
         pass
 
 
+def test_it_is_no_decorator_since_an_async_function_would_run_as_its_caller():
+    with pytest.raises(TypeError, match="not a decorator"):
+        App("office").acting_for("ada")(asyncio.sleep)
+
+
 def test_teams_are_listed_only_by_a_claim_that_something_is_shared_by():
     with pytest.raises(ConfigurationError, match="shared by 'org'"):
         App("office").teams("org")

@@ -2,9 +2,9 @@
 
 import inspect
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from types import FrameType
-from typing import Any
+from typing import Any, NoReturn
 
 from lamplit.core.caller import Caller
 from lamplit.core.errors import ConfigurationError
@@ -36,8 +36,30 @@ class _Block(PartOfWork):
         refuse_if_lent(self)
 
 
+class ActingFor(AbstractContextManager[None]):
+    """Only for `with`. As a decorator it would end before an async function or a generator had begun."""
+
+    def __init__(
+        self,
+        who: User | Team | str | None,
+        claims: Mapping[str, Any] | None,
+        groups: Iterable[str],
+        scopes: Iterable[str],
+    ) -> None:
+        self._block = _acting_for(who, claims, groups, scopes)
+
+    def __enter__(self) -> None:
+        self._block.__enter__()
+
+    def __exit__(self, *exc_info: Any) -> bool | None:
+        return self._block.__exit__(*exc_info)
+
+    def __call__(self, fn: object) -> NoReturn:
+        raise TypeError("acting_for is not a decorator. Write `with app.acting_for(...):` inside the function.")
+
+
 @contextmanager
-def acting_for(
+def _acting_for(
     who: User | Team | str | None, claims: Mapping[str, Any] | None, groups: Iterable[str], scopes: Iterable[str]
 ) -> Iterator[None]:
     caller = _caller(who, dict(claims or {}), groups, scopes)
