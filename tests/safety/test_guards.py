@@ -8,10 +8,12 @@ from mcp import MCPError
 from mcp.server.mcpserver import Elicit, Resolve
 from mcp.server.mcpserver.prompts import Prompt
 from mcp.server.mcpserver.tools import Tool
-from mcp_types import CallToolResult
+from mcp_types import CallToolResult, ToolAnnotations
 
 from lamplit import App, ConfigurationError, File, Job, User
 from tests.safety.support import DAY, TASKS, Approval, Note, code_of, look
+
+HARMLESS = ToolAnnotations(idempotent_hint=True)
 
 
 def payroll(name="export", **guards):
@@ -21,7 +23,7 @@ def payroll(name="export", **guards):
     def export(job: Job, ask: bool = False):
         return job.ask("go", "Export the salaries?", Approval) if ask else File(b"salaries", "salaries.csv")
 
-    app.add_tool(lambda id: app.jobs.file(id).content.decode(), name="read_file")
+    app.add_tool(lambda id: app.jobs.file(id).content.decode(), name="read_file", annotations=HARMLESS)
     return app
 
 
@@ -205,7 +207,7 @@ def test_a_tool_that_does_without_something_guarded_keeps_its_result(app, serve,
     assert serve(app).call("order").text == "ordered"
 
 
-def test_a_client_is_not_sent_to_repeat_a_tool_that_has_already_written(serve):
+def test_a_client_is_not_sent_to_repeat_a_tool_that_may_have_had_an_effect(serve):
     async def audit(ctx, call_next):
         notes.replace("audit", Note())
         return CallToolResult.model_validate(await call_next(ctx))
@@ -214,7 +216,8 @@ def test_a_client_is_not_sent_to_repeat_a_tool_that_has_already_written(serve):
     notes = app.collection("notes", Note)
     app.add_tool(lambda: "paid", name="pay", scopes=["pay"])
 
-    @app.tool()
+    @app.tool(annotations=HARMLESS)
+    @app.tool(name="order_elsewhere")
     async def order(writes_first: bool):
         if writes_first:
             notes.replace("order", Note())
@@ -222,5 +225,6 @@ def test_a_client_is_not_sent_to_repeat_a_tool_that_has_already_written(serve):
 
     client = serve(app)
     assert code_of(client.call("order", writes_first=True)) == "insufficient_scope"
+    assert code_of(client.call("order_elsewhere", writes_first=False)) == "insufficient_scope"
     for name, arguments in (("pay", {}), ("order", {"writes_first": False})):
         assert client.send("tools/call", {"name": name, "arguments": arguments}).status == 403

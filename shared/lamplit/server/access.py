@@ -91,6 +91,9 @@ class Guards:
         groups = [self._required[kind, name].groups for name in names]
         return Access(groups=sorted({group for each in groups for group in each}) if all(groups) else ())
 
+    def scopes_of(self, kind: Kind, name: str) -> Sequence[str]:
+        return self._required.get((kind, name), Access()).scopes
+
     def check(self, kind: Kind, name: str) -> None:
         if access := self._required.get((kind, name)):
             access.check()

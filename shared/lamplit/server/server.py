@@ -27,6 +27,7 @@ from mcp_types import Prompt as ListedPrompt
 from pydantic import AnyUrl
 from starlette.applications import Starlette
 
+from lamplit.core.caller import Caller
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.work import current_work
 from lamplit.server.access import Access, Guards, Kind, admitted
@@ -205,11 +206,18 @@ class Server(SdkServer[LifespanResultT]):
         except ToolError as error:
             return error_result(error)
         finally:
-            if work and work.caller and len(work.changes) > earlier_changes:
-                work.caller.missing_scopes = ()  # After a step-up the client would repeat what the tool wrote.
+            if work and (caller := work.caller) and caller.missing_scopes:
+                may_be_repeated = len(work.changes) == earlier_changes and self._repeats_nothing_elsewhere(name, caller)
+                caller.missing_scopes = caller.missing_scopes if may_be_repeated else ()
         if isinstance(result, CallToolResult) and work and work.warnings:
             return with_warning(result, work.warning, self.tool_manager.get_tool(name))
         return result
+
+    def _repeats_nothing_elsewhere(self, name: str, caller: Caller) -> bool:
+        """After a step-up the client calls again. So the tool must not have begun, or must say that it is harmless."""
+        hints = (tool := self.tool_manager.get_tool(name)) and tool.annotations
+        has_begun = bool(caller.user and caller.user.scopes.issuperset(self._guards.scopes_of("tool", name)))
+        return not has_begun or bool(hints and (hints.read_only_hint or hints.idempotent_hint))
 
     def _reads_results_of(self, tool: str) -> bool:
         """Whether any code would meet this tool's result between here and the transport."""
