@@ -5,6 +5,7 @@ import json
 import signal
 import socket
 import threading
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 
@@ -189,6 +190,27 @@ def test_the_process_is_stopped_once_too_many_calls_are_stuck_in_it(signals, ser
         release.set()
 
 
+@pytest.mark.parametrize("tool", ["spin", "spin_elsewhere"])
+def test_so_it_is_for_one_that_goes_on_computing(signals, serve, uvicorn_serving, tool):
+    app, release = App("stuck", public=True), threading.Event()
+
+    @app.tool()
+    def spin():
+        while not release.is_set():
+            pass
+
+    @app.tool()
+    async def spin_elsewhere():
+        await asyncio.to_thread(spin)
+
+    client, http = serve(app), uvicorn_serving(app.asgi(timeout=0.3))
+    try:
+        assert "cut off" in text_of(http.request(**call(client, tool)))
+        eventually(lambda: http.get("/") and signal.SIGTERM in signals)
+    finally:
+        release.set()
+
+
 def test_so_it_is_for_threads_that_their_calls_gave_up_on(signals, serve, uvicorn_serving):
     app, release = App("stuck", public=True), threading.Event()
     app.add_tool(lambda: None, name="plain")
@@ -208,3 +230,21 @@ def test_so_it_is_for_threads_that_their_calls_gave_up_on(signals, serve, uvicor
         eventually(lambda: http.request(**call(client, "plain")) and signal.SIGTERM in signals)
     finally:
         release.set()
+
+
+def test_a_lifespan_that_cannot_start_gives_the_server_no_secret_to_log(serve, capsys):
+    @asynccontextmanager
+    async def lifespan(_):
+        yield int(app.secret("database"))
+
+    async def start():
+        async with app.asgi().lifespan():
+            pass
+
+    app = App("failing", public=True, lifespan=lifespan)
+    serve(app).set_secret("database", "hush-hush")
+    with pytest.raises(RuntimeError) as raised:
+        asyncio.run(start())
+    logged = capsys.readouterr().out + "".join(traceback.format_exception(raised.value))
+    assert "invalid literal" in logged
+    assert "hush" not in logged

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -43,6 +44,11 @@ async def convert_until_cancelled(job: Job) -> None:
     await app.call_tool("cancel_job", {"id": job.id})
     while converter.poll() is None:
         await asyncio.to_thread(job.sleep, 1)
+
+
+@app.tool()
+def keep_the_gil() -> None:
+    re.fullmatch(r"(a+)+", "a" * 60 + "!")
 
 
 @app.tool()

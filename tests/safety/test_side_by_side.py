@@ -148,6 +148,15 @@ def test_a_process_that_outlives_its_own_sigterm_ends_all_the_same(app, serve):
         assert server.wait(PATIENCE) == 1
 
 
+def test_so_does_one_in_which_a_thread_keeps_the_gil(app, serve):
+    client = serve(app)
+    first = "from lamplit.http import shared_process; shared_process.CLOSING_SECONDS = 2"
+    with in_a_process(0.3, first) as (http, server):
+        with pytest.raises(httpx2.TransportError):
+            http.request(**call(client, "keep_the_gil"))
+        assert server.wait(PATIENCE) == 1
+
+
 def test_a_background_task_that_blocks_for_a_moment_is_left_to_finish(app, serve):
     client = serve(app)
     with in_a_process(timeout=PATIENCE) as (http, _):

@@ -23,7 +23,9 @@ from lamplit.http.router import MCP_PATH, is_mcp_request
 from lamplit.http.shared_process import prepare_for_calls, stop_the_process
 from lamplit.server.background import Threads
 from lamplit.server.child_tasks import contain_child_tasks
+from lamplit.server.late_threads import late_cpu_seconds
 from lamplit.server.supervisor import Supervisor
+from lamplit.telemetry import report
 from lamplit.telemetry.calls import Call
 
 P = ParamSpec("P")
@@ -62,7 +64,12 @@ class AsgiApp:
         self._threads.take_over(loop)
         contain_child_tasks(loop, self._supervisor.lifespan)
         prepare_for_calls()
-        await self._supervisor.lifespan.enter()
+        try:
+            await self._supervisor.lifespan.enter()
+        except Exception as error:
+            report("lifespan failed", error=error)
+            # The server logs what it is given as it is, and the error may quote a secret.
+            raise RuntimeError('The app could not start. Its log says why, under "lifespan failed".') from None
         with interrupting_overdue_calls(loop, self._timeout):
             yield
         await self._supervisor.lifespan.leave()
@@ -79,7 +86,8 @@ class AsgiApp:
                 refusal = invalid_request(403, "This origin is not in LAMPLIT_ALLOWED_ORIGINS.")
                 return await refusal(scope, receive, send)
             await self._http.serve(work, call, {**scope, "lamplit.url": url}, receive, send)
-        if self._threads.are_overdue(MAX_ABANDONED - len(self._supervisor.abandoned)):
+        are_too_many = self._threads.are_overdue(MAX_ABANDONED - len(self._supervisor.abandoned))
+        if are_too_many or late_cpu_seconds() >= self._timeout:
             stop_the_process("too much work that was cut off is still running", self._timeout)
         return None
 

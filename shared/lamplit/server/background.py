@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from lamplit.core.work import PartOfWork, Work, current_work
+from lamplit.server.late_threads import measured
 from lamplit.server.lifespan import current_lifespan
 from lamplit.telemetry import report_without_message
 
@@ -49,7 +50,7 @@ class Threads(ThreadPoolExecutor):
         context = Context()
         # Without sign-in there is nobody to mistake the thread for, so it is simply part of the work.
         context.run(current_work.set, work if work.caller and work.caller.user is None else PartOfWork(work, None))
-        future = super().submit(context.run, fn, *args, **kwargs)
+        future = super().submit(context.run, measured, fn, *args, **kwargs)
         self._started_by[future] = work.whole
         future.add_done_callback(self._started_by.pop)
         return future

@@ -15,6 +15,7 @@ from lamplit.core.caller import current_user, require_user
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.user import User
 from lamplit.core.work import current_work
+from lamplit.server.late_threads import measured
 from lamplit.server.porting import refusing_fastmcp
 from lamplit.server.sdk import is_async_callable
 from lamplit.telemetry.calls import log_if_late
@@ -58,7 +59,7 @@ def inject(
     def call_sync(*args: Any, **arguments: Any) -> Any:
         if first:
             first()
-        return call(*args, **arguments)
+        return measured(call, *args, **arguments)
 
     async def call_async(*args: Any, **arguments: Any) -> Any:
         if first:
