@@ -1,6 +1,7 @@
 """A renamed field keeps its latest edit, whichever version made it."""
 
 import copy
+import itertools
 import secrets
 from typing import Literal
 from uuid import UUID, uuid4
@@ -166,10 +167,16 @@ def test_a_rename_in_one_member_of_a_union_leaves_the_others_alone(version):
 
 
 def test_a_validator_with_a_large_lookup_table_does_not_hold_up_a_write(version):
-    spellings = {f"wrong{number}": f"right{number}" for number in range(2000)}
+    spellings, runs = {f"wrong{number}": f"right{number}" for number in range(2000)}, itertools.count()
 
     class Word(BaseModel):
         text: str
-        correct = model_validator(mode="before")(lambda data: data | {"text": spellings.get(data["text"], "other")})
+
+        @model_validator(mode="before")
+        @staticmethod
+        def correct(data):
+            next(runs)
+            return data | {"text": spellings.get(data["text"], "other")}
 
     assert version(Word)(lambda values: values.put("key", Word(text="unknown"))).value.text == "other"
+    assert next(runs) < 100

@@ -12,12 +12,17 @@ from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleTy
 from lamplit.storage.round_trip import has_fields
 
 
-def ingredients_of(validator: object, classes: Sequence[type] = ()) -> list[object]:
+class _Names(str):
+    """Of what the code calls or looks up. They are no texts of its own, and so no keys that it may read."""
+
+
+def ingredients_of(validator: object, classes: Sequence[type] = (), *, max_table: int = sys.maxsize) -> list[object]:
     """Plain values that are the same in every process, which the `repr` of code or of a set is not.
 
-    `classes` are those of the values that it is given, whose methods and constants it may use.
+    `classes` are those of the values that it is given, whose methods and constants it may use. A table with more
+    than `max_table` entries is left out.
     """
-    return list(_Reader(module_of(validator), classes).read(validator))
+    return list(_Reader(module_of(validator), classes, max_table).read(validator))
 
 
 def module_of(validator: object) -> str | None:
@@ -32,9 +37,10 @@ def is_in_app(module: str | None, apps_module: str | None) -> bool:
 
 
 class _Reader:
-    def __init__(self, module: str | None, classes: Sequence[type]) -> None:
+    def __init__(self, module: str | None, classes: Sequence[type], max_table: int) -> None:
         self._classes = classes
         self._module = module
+        self._max_table = max_table
         self._seen: dict[object, object] = {}
 
     def read(self, part: object, names: Set[str] = frozenset()) -> Iterator[object]:
@@ -44,6 +50,8 @@ class _Reader:
             yield part
         elif isinstance(part, re.Pattern):
             yield from (part.pattern, part.flags)
+        elif isinstance(part, dict | MappingProxyType | list | tuple | Set) and len(part) > self._max_table:
+            return
         elif isinstance(part, Set):
             yield from sorted((each for member in part for each in self.read(member)), key=repr)
         elif isinstance(part, tuple) or self._is_new(part, names):
@@ -59,7 +67,7 @@ class _Reader:
             case list() | tuple():
                 return list(part)
             case CodeType():
-                return [part.co_code, " ".join(part.co_names), part.co_consts]
+                return [part.co_code, _Names(" ".join(part.co_names)), *part.co_consts]
             case partial():
                 return [part.func, part.args, part.keywords]
             case MethodType():
@@ -80,7 +88,8 @@ class _Reader:
                 return self._attributes(part, names)
             case _ if has_fields(part) and self._is_the_apps(type(part).__module__):
                 return [type(part), *(getattr(part, "__dict__", {}).get(name) for name in sorted(names))]
-        return [getattr(part, "__wrapped__", None) or getattr(part, "__name__", None)] if callable(part) else []
+        name = getattr(part, "__name__", None) if callable(part) else None
+        return [getattr(part, "__wrapped__", None) or (name and _Names(name))] if callable(part) else []
 
     def _attributes(self, owner: ModuleType | type, names: Set[str]) -> list[object]:
         spaces = [(it.__module__, it) for it in owner.__mro__] if isinstance(owner, type) else [(owner.__name__, owner)]

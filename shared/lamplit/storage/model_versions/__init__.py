@@ -8,7 +8,7 @@ The rules, each with the modules that keep it:
 3. A renamed field is stored under all of its names, and the latest edit wins (`renames`, which asks `older_names`
    what they are and `layout` where they apply).
 4. A version refuses a value in which a later one has converted one of its fields, or converts it back (`conversions`,
-   which asks `trials` what a validator does).
+   which asks `trials` what a validator does, in a `dry_run`).
 5. A default that nobody chose does not pass for data, or a later version might convert it over a real value
    (`set_aside_defaults`).
 6. What a read makes up, such as a new id, is stored by that read (`made_up_fields`).

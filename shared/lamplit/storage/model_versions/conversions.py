@@ -95,7 +95,7 @@ def _from_excluded_fields(function: object, node: Schema, layout: Layout) -> Ite
     """Code that runs after validation sees an older field only if the model still has it, with `exclude=True`."""
     for kind in layout.alternatives(node):
         if excluded := fields_of(kind).keys() - (stored := stored_fields_of(kind)):
-            words = {word for it in ingredients_of(function) if type(it) is str for word in it.split()}
+            words = {word for it in ingredients_of(function) if isinstance(it, str) for word in it.split()}
             for older, newer in product(sorted(words & excluded), sorted(words & stored.keys())):
                 yield Finding(older, kind, newer, kind)
 

@@ -9,7 +9,11 @@ from copy import deepcopy
 from typing import Any
 
 from lamplit.storage.ingredients import ingredients_of
+from lamplit.storage.model_versions.dry_run import dry_run
 from lamplit.storage.schemas import Schema, fields_of
+
+_MAX_TABLE = 500
+"""A larger one holds data, such as prices or a cache. Trying each of its texts would hold up the first call."""
 
 
 def renames_in(node: Schema) -> list[tuple[Schema, str]]:
@@ -40,8 +44,11 @@ def names_in_validator(node: Schema) -> list[str]:
 
 def texts_in(validator: Schema) -> list[str]:
     """Those that could be names."""
-    ingredients = ingredients_of(validator["function"]["function"])
-    return list(dict.fromkeys(it for it in ingredients if type(it) is str and it.isidentifier()))
+    return list(dict.fromkeys(it for it in constants_in(validator) if type(it) is str and it.isidentifier()))
+
+
+def constants_in(validator: Schema) -> list[object]:
+    return ingredients_of(validator["function"]["function"], max_table=_MAX_TABLE)
 
 
 def converted(node: Schema, target: dict[str, Any]) -> dict[str, Any] | None:
@@ -71,7 +78,8 @@ def _moves(node: Schema, names: list[str]) -> list[tuple[str, str]]:
     data: dict[str, Any] = dict(markers)
     with suppress(Exception):  # It does more with a value than pass it on.
         try:
-            data = _run_validator(node, data)
+            with dry_run():
+                data = _run_validator(node, data)
         except KeyError as error:
             if type(needed := error.args[0]) is str and needed not in names:
                 return _moves(node, [*names, needed])

@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from lamplit.storage.ingredients import ingredients_of
+from lamplit.storage.model_versions.dry_run import dry_run
 from lamplit.storage.model_versions.json_data import Path
 from lamplit.storage.model_versions.layout import Layout
-from lamplit.storage.model_versions.older_names import texts_in
+from lamplit.storage.model_versions.older_names import constants_in, texts_in
 from lamplit.storage.schemas import Schema, fields_of, stored_fields_of
 
 
 class _AnyNumber(int):
     """Passes a test such as `version == 2`."""
 
-    __hash__ = int.__hash__
+    __hash__ = object.__hash__  # A cache that the validator fills must not take it for a real value.
 
     def __eq__(self, _: object) -> bool:
         return True
@@ -29,7 +29,7 @@ class _AnyNumber(int):
 class _AnyText(str):
     """Passes a test such as `status == "done"`."""
 
-    __hash__ = str.__hash__
+    __hash__ = object.__hash__
 
     def __eq__(self, _: object) -> bool:
         return True
@@ -77,7 +77,7 @@ def findings_for(validator: Schema, layout: Layout) -> Iterator[Finding]:
 
 def _numbers_for(validator: Schema) -> list[int]:
     """A small one in its code may be the version that a step of a migration starts from."""
-    parts = (part for it in _chain(validator) for part in ingredients_of(it["function"]["function"]))
+    parts = (part for it in _chain(validator) for part in constants_in(it))
     return [_AnyNumber(1), *sorted({1, *(it for it in parts if type(it) is int and 0 <= it < _MAX_VERSION)})]
 
 
@@ -161,7 +161,7 @@ class _Trial:
     def changes_by(self, names: list[str]) -> list[tuple[str, set[Path] | None]]:
         """Each name with the places that it changes, or None if the validator raises whatever is under it.
 
-        Names are tried in halves, since a lookup table may have thousands.
+        Names are tried in halves, since a lookup table may have hundreds.
         """
         outcomes = self._outcomes(names)
         raises = [isinstance(it, str) and it != self._usual for it in outcomes]
@@ -204,8 +204,9 @@ class _Trial:
             target = target[key]
         target |= {name: _copy(value) for name in names}
         try:
-            for validator in _chain(self._validator):
-                data = _handed_on(validator, data)
+            with dry_run():
+                for validator in _chain(self._validator):
+                    data = _handed_on(validator, data)
             return dict(_plain_values(data))
         except Exception as error:
             return repr(error) if isinstance(error, KeyError) else type(error).__name__
