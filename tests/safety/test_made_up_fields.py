@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from lamplit import aws
+from lamplit import App, aws
 from tests.safety.stored_models import (
     ORDER,
     NewOrder,
@@ -127,6 +127,18 @@ class TestAFieldThatWasAddedWithAFactory:
         events.register("before-call.dynamodb.TransactWriteItems", overtake)
         with app.acting_for("alice"):
             assert [slower(values).value] == quicker
+
+    def test_is_kept_when_older_code_saves_during_its_first_read(self, app, old):
+        values, older = app.collection("values", NumberedOrder), App("older").collection("values", OldOrder)
+
+        def overtake(**_):
+            events.unregister("before-call.dynamodb.TransactWriteItems", overtake)
+            older.replace("a", OldOrder(title="edited"))
+
+        events = aws.client("dynamodb").meta.events
+        events.register("before-call.dynamodb.TransactWriteItems", overtake)
+        with app.acting_for("alice"):
+            assert values.get("a") == values.get("a")
 
     def test_is_kept_in_a_list_that_a_validator_sorts(self, version, old):
         old(lambda values: values.replace("a", OldOrder(lines=[OldLine(item="tea"), OldLine(item="cups")])))

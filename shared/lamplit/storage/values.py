@@ -50,12 +50,8 @@ class Values(Generic[Model]):
 
     def get(self, at: Address) -> Saved[Model] | None:
         _note_read(at.pk, at.sk)
-        if (item := self._table.get(at.pk, at.sk)) is None:
-            return None
-        saved, completed = self._load_and_complete(item)
-        if completed and (overtaken := store_completions(self._table, [completion(item, completed)])):
-            return self._load(overtaken[0])
-        return saved
+        item = self._table.get(at.pk, at.sk)
+        return self._load(item) if item else None
 
     def load_all(self, items: Iterable[Item]) -> tuple[list[Saved[Model]], dict[str, str]]:
         """The values that fit the model, and for the key of each other what is wrong with it."""
@@ -140,7 +136,11 @@ class Values(Generic[Model]):
             attempt += 1
 
     def _load(self, item: Item) -> Saved[Model]:
-        return self._load_and_complete(item)[0]
+        """Stores what it makes up. Whoever writes first may be older code, which leaves those fields missing."""
+        saved, completed = self._load_and_complete(item)
+        while completed and (overtaken := store_completions(self._table, [completion(item, completed)])):
+            saved, completed = self._load_and_complete(item := overtaken[0])
+        return saved
 
     def _load_and_complete(self, item: Item) -> tuple[Saved[Model], Item | None]:
         """If this read has made up fields, also gives the attributes that hold the value with them."""
