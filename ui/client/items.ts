@@ -1,5 +1,5 @@
 /** Recognises the items of lists in other versions of a state. */
-import { fingerprint, isObject } from "./json.ts";
+import { fingerprint, isObject, same } from "./json.ts";
 import type { Fields } from "./tools.ts";
 
 export type Keyed = Map<string, unknown>;
@@ -8,6 +8,16 @@ export interface Placed {
   item: unknown;
   /** The path to the list that holds it. */
   list: string;
+}
+
+/** Each waiting edit leaves a state, and those share most of their items. */
+function remembered<Answer>(ask: (item: unknown) => Answer): (item: unknown) => Answer {
+  const answers = new WeakMap<Fields, Answer>();
+  return (item) => {
+    if (!isObject(item)) return ask(item);
+    if (!answers.has(item)) answers.set(item, ask(item));
+    return answers.get(item) as Answer;
+  };
 }
 
 export function hasId(item: unknown): item is Fields {
@@ -44,22 +54,48 @@ export function hasMoved(from: Placed, { item, list }: Placed): boolean {
 }
 
 /** What to look for in other lists. Columns and cards may each count their ids from 1, so a field's name is part of it. */
-export function nameOf(item: unknown): unknown {
+export const nameOf = remembered((item): unknown => {
   if (hasId(item)) return `#${item.id} ${isCounted(item) && Object.keys(item).find((key) => key !== "id")}`;
   return typeof item === "string" ? `"${item}"` : labelOf(item);
+});
+
+/** An item's key is its `id` if it has one, else its value. */
+const keyOf = remembered((item) => (hasId(item) ? `#${JSON.stringify(item.id)}` : `=${fingerprint(item)}`));
+
+/** Repeats are told apart by a count in front of their key. */
+export function keyed(items: unknown[]): Keyed {
+  const repeats = new Map<string, number>();
+  const byKey: Keyed = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (byKey.has(key)) repeats.set(key, (repeats.get(key) ?? 0) + 1);
+    byKey.set(byKey.has(key) ? `${repeats.get(key)}${key}` : key, item);
+  }
+  return byKey;
 }
 
-/** An item's key is its `id` if it has one, else its value; repeats are told apart by counting. */
-export function keyed(items: unknown[]): Keyed {
-  const seen = new Map<string, number>();
-  return new Map(
-    items.map((item) => {
-      const identity = hasId(item) ? `#${JSON.stringify(item.id)}` : fingerprint(item);
-      const repeat = (seen.get(identity) ?? 0) + 1;
-      seen.set(identity, repeat);
-      return [`${repeat} ${identity}`, item];
-    }),
-  );
+/** The keys of `first` in its order, with the others where `second` has them. What it ends with stays last. */
+export function interleave(first: Keyed, second: Keyed): string[] {
+  const keys = [...first.keys()];
+  const waiting: string[] = [];
+  let previous = "";
+  for (const key of second.keys()) {
+    if (first.has(key)) {
+      if (waiting.length) keys.splice(keys.indexOf(previous) + 1, 0, ...waiting.splice(0));
+      previous = key;
+    } else waiting.push(key);
+  }
+  return [...keys, ...waiting];
+}
+
+/** Whether `after` is `before` with items taken from one end and others put at the other, as in a capped list. */
+export function slides(before: unknown[], after: unknown[]): boolean {
+  const losesStart = (from: unknown[], to: unknown[]) =>
+    from.some((_, cut) => {
+      const kept = from.length - cut;
+      return cut > 0 && kept < to.length && to.every((item, at) => at >= kept || same(item, from[cut + at]));
+    });
+  return losesStart(before, after) || losesStart(before.toReversed(), after.toReversed());
 }
 
 /**
@@ -68,9 +104,10 @@ export function keyed(items: unknown[]): Keyed {
  */
 export function keyedLike(earlier: Keyed, items: unknown[], isOneEdit = false): Keyed {
   const current = keyed(items);
-  const missing = [...earlier]
-    .map(([key, item], at) => ({ key, item, at }))
-    .filter(({ key, item }) => isObject(item) && !current.has(key));
+  const missing = [...earlier.keys()].flatMap((key, at) =>
+    current.has(key) || !isObject(earlier.get(key)) ? [] : { key, item: earlier.get(key), at },
+  );
+  if (!missing.length) return current;
   const keptPlaces = isOneEdit && items.length === earlier.size;
   return new Map(
     [...current].map(([key, item], at) => {
@@ -99,13 +136,28 @@ export function mapItems(value: unknown, change: (placed: Placed) => unknown, li
   );
 }
 
+export function forEachItem(value: unknown, visit: (placed: Placed) => void, list = ""): void {
+  if (Array.isArray(value)) {
+    value.forEach((item, at) => {
+      visit({ item, list });
+      forEachItem(item, visit, `${list}/${nameOf(item) ?? at}`);
+    });
+  } else if (isObject(value)) {
+    for (const key in value) if (typeof value[key] === "object") forEachItem(value[key], visit, `${list}/${key}`);
+  }
+}
+
+/** How often a text occurs in `state`, as a value or as a key. */
+export function mentions(state: unknown, text: unknown): number {
+  return typeof text === "string" ? JSON.stringify(state).split(JSON.stringify(text)).length - 1 : 0;
+}
+
 /** Where `state` has each item, by name. A name that it has twice gives null. */
 export function locate(state: unknown): Map<unknown, Placed | null> {
   const places = new Map<unknown, Placed | null>([[undefined, null]]);
-  mapItems(state, (placed) => {
+  forEachItem(state, (placed) => {
     const name = nameOf(placed.item);
     places.set(name, places.has(name) ? null : placed);
-    return placed.item;
   });
   return places;
 }

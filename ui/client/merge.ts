@@ -1,14 +1,18 @@
 import {
+  forEachItem,
   hasId,
   hasMoved,
+  interleave,
   type Keyed,
   keyed,
   keyedLike,
   labelOf,
   locate,
   mapItems,
+  mentions,
   nameOf,
   type Placed,
+  slides,
 } from "./items.ts";
 import { isObject, same } from "./json.ts";
 import type { Fields } from "./tools.ts";
@@ -30,34 +34,49 @@ export class Merge {
   hitsAnother = false;
   /** The edit changed something that the other view has removed, or changed beyond recognition. */
   missedItem = false;
-  #places: Map<unknown, Placed | null>[];
+  /** Both views changed something that was not merged part by part. Only then can a move have split an item. */
+  #isContested = false;
+  #sides: Sides;
+  #places: Map<unknown, Placed | null>[] = [];
   #taken: Set<string>;
 
   /** `taken` gathers the keys that both views gave to new items, since later edits mean this view's item by them. */
   constructor(sides: Sides, taken = new Set<string>()) {
-    this.#places = sides.map(locate);
+    this.#sides = sides;
     this.#taken = taken;
-    this.result = this.#followMoves(this.#values(...sides));
+    const merged = this.#values(...sides);
+    this.result = this.#isContested ? this.#followMoves(merged) : merged;
+  }
+
+  /** Most edits need no search of the whole state, so it waits until one does. */
+  #placesOn(side: number): Map<unknown, Placed | null> {
+    this.#places[side] ??= locate(this.#sides[side]);
+    return this.#places[side];
   }
 
   /** Where each side has an item, if the three states leave no doubt about it. */
   #find(item: unknown): (Placed | null | undefined)[] {
     const name = nameOf(item);
-    const found = this.#places.map((places) => places.get(name));
+    const found = this.#sides.map((_, side) => this.#placesOn(side).get(name));
     return found.slice(0, 3).includes(null) ? [] : found;
   }
 
   #values(...sides: Sides): unknown {
     const [base, mine, theirs, again] = sides;
     if (same(mine, base)) return theirs;
-    if (base !== undefined && theirs === undefined) return this.#removedThere(base, mine, again);
-    // Without a name to follow, a move looks like a removal, and leaves the other's edit behind.
-    if (mine === undefined && isObject(base) && !same(theirs, base)) this.missedItem ||= !this.#find(base).length;
-    if (same(again, mine) && (same(theirs, base) || same(theirs, mine))) return mine;
+    if (same(again, mine) && same(theirs, base)) return mine;
+    if (same(again, mine) && same(theirs, mine)) {
+      this.#isContested = true;
+      return mine;
+    }
     if (isObject(mine) && isObject(theirs)) return this.#objects(base, mine, theirs, again);
     if ([base, mine, theirs].every(Array.isArray)) {
       return this.#lists(...([base, mine, theirs, Array.isArray(again) ? again : mine] as Sides<unknown[]>));
     }
+    this.#isContested ||= base !== undefined && typeof base !== "number" && !same(theirs, base);
+    if (base !== undefined && theirs === undefined) return this.#removedThere(base, mine, again);
+    // Without a name to follow, a move looks like a removal, and leaves the other's edit behind.
+    if (mine === undefined && isObject(base) && !same(theirs, base)) this.missedItem ||= !this.#find(base).length;
     return typeof mine === "number" && typeof again === "number" && theirs !== base ? again : mine;
   }
 
@@ -67,7 +86,7 @@ export class Merge {
     const isEdited = mine !== undefined;
     // An item that has lost its name here must not pass for a removed one.
     const isRenamed = isEdited && !here;
-    if (isRenamed) this.#places[0]?.set(nameOf(base), null);
+    if (isRenamed) this.#placesOn(0).set(nameOf(base), null);
     const isDropped = isEdited && again === undefined;
     this.missedItem ||= was && there ? isRenamed || !hasMoved(was, there) : isDropped || (isRenamed && isObject(base));
     return isDropped ? undefined : mine;
@@ -87,38 +106,42 @@ export class Merge {
 
   #lists(...[base, mine, theirs, again]: Sides<unknown[]>): unknown[] {
     if (isPositional(base, mine, theirs)) {
+      if (!same(again, mine) && slides(theirs, again)) return again;
       const row = again.length === base.length ? again : mine;
       return base.map((item, at) => this.#values(item, mine[at], theirs[at], row[at]));
     }
     const before = keyed(base);
     const there = keyedLike(before, theirs);
+    const here = keyedLike(before, mine, true);
     const redone = keyedLike(new Map([...before, ...there]), again);
-    return [...this.#entries(before, keyedLike(before, mine, true), there, redone).values()];
+    const merged = this.#entries(before, here, there, redone);
+    if (again === mine || merged.size <= again.length || !slides(theirs, again)) return [...merged.values()];
+    const wasFull = theirs.length === again.length && slides(base, mine);
+    return capped([before, here, there, redone], wasFull) ?? [...merged.values()];
   }
 
   #entries(...sides: Sides<Keyed>): Keyed {
-    const [base, mine, theirs] = sides;
-    const order = (map: Keyed) => [...map.keys()].filter((key) => base.has(key) && mine.has(key));
-    const takesTheirOrder = same(order(mine), order(base)) && !same([...theirs.keys()], [...base.keys()]);
-    const [first, second] = takesTheirOrder ? [theirs, mine] : [mine, theirs];
+    const [base, mine, theirs, again] = sides;
     this.#noteTakenKeys(...sides);
+    this.#isContested ||= [...base.keys()].some((key) => !mine.has(key) && !theirs.has(key));
     const merged: Keyed = new Map();
-    for (const key of new Set([...first.keys(), ...second.keys()])) {
-      const value = this.#values(...(sides.map((side) => side.get(key)) as Sides));
+    for (const key of orderOf(...sides)) {
+      const value = this.#values(base.get(key), mine.get(key), theirs.get(key), again.get(key));
       if (value !== undefined) merged.set(key, value);
     }
     return merged;
   }
 
   #noteTakenKeys(...[base, mine, theirs, again]: Sides<Keyed>): void {
-    const isFresh = ([key, item]: [string, unknown]) =>
-      !mine.has(key) && !theirs.has(key) && (!hasId(item) || key.startsWith("1 "));
-    const hasFreshKey = [...again].some(isFresh);
+    const isFresh = (key: string) => !theirs.has(key) && !mine.has(key) && (!hasId(again.get(key)) || key[0] === "#");
+    const hasFreshKey = [...again.keys()].some(isFresh);
     for (const key of this.#taken) this.hitsAnother ||= base.has(key) && !same(base.get(key), mine.get(key));
     for (const [key, item] of mine) {
       if (base.has(key)) continue;
+      const mayBeElsewhere = hasFreshKey && hasId(item) && this.#placesOn(2).has(nameOf(item));
+      if (!theirs.has(key) && !mayBeElsewhere) continue;
       const [was, , there] = this.#find(item);
-      const rival = theirs.get(key) ?? (hasFreshKey && hasId(item) ? there?.item : undefined);
+      const rival = theirs.get(key) ?? there?.item;
       if (was || rival === undefined) continue;
       if (hasFreshKey) this.isRenumbered = true;
       else if (hasId(item) && labelOf(item) !== labelOf(rival)) this.hitsAnother = true;
@@ -130,10 +153,15 @@ export class Merge {
   /** Each list was merged by itself, so an item that moved may be in two of them, with one side's edits in each. */
   #followMoves(merged: unknown): unknown {
     const present = new Set<string>();
-    mapItems(merged, ({ item, list }) => present.add(`${list}/${nameOf(item)}`) && item);
+    forEachItem(merged, ({ item, list }) => present.add(`${list}/${nameOf(item)}`));
     const settled = new Set<Placed>();
     return mapItems(merged, ({ item, list }) => {
       const [was, here, there, again] = this.#find(item);
+      // One view moved a card's id to another list, and the other deleted both the id and the card that it stood for.
+      if (was && !(here && there) && mentions(this.#sides[0], item) > 1 && mentions(merged, item) === 1) {
+        this.missedItem ||= !!here;
+        return undefined;
+      }
       if (!was || !there) return item;
       if ([here, there].some((side) => side && side.list !== was.list && !hasMoved(was, side))) {
         this.missedItem ||= !same(was, here) && !same(was, there);
@@ -149,6 +177,25 @@ export class Merge {
       return this.#values(was.item, here.item, there.item, (again ?? here).item);
     });
   }
+}
+
+/** This view's order if it moved anything, else the other's, in which a function has put its new items again. */
+function orderOf(...[base, mine, theirs, again]: Sides<Keyed>): string[] {
+  const keysIn = (side: Keyed, other: Keyed) => [...side.keys()].filter((key) => other.has(key));
+  const theirKeys = [...theirs.keys()];
+  const isReordered = !same(keysIn(mine, base), keysIn(base, mine));
+  if (isReordered || same(theirKeys, [...base.keys()])) return interleave(mine, theirs);
+  return interleave(same(keysIn(again, theirs), theirKeys) ? again : theirs, mine);
+}
+
+/** The list as the function left it, if it dropped items to make room for its own. */
+function capped([base, mine, theirs, again]: Sides<Keyed>, wasFull: boolean): unknown[] | undefined {
+  const added = [...mine].filter(([key]) => !base.has(key));
+  // A function that ignores the list it gets drops items too, but then it keeps none that the other view added.
+  const keepsTheirs = [...theirs.keys()].some((key) => !base.has(key) && !mine.has(key) && again.has(key));
+  if (!added.length || !(keepsTheirs || wasFull)) return undefined;
+  // An id that the function draws at random stays the one that the view has shown.
+  return [...again].map(([key, item]) => (hasId(item) && !theirs.has(key) ? (added.shift()?.[1] ?? item) : item));
 }
 
 /** Whether position matters more than membership, as in a range, a row of sliders or a board. */

@@ -1,4 +1,4 @@
-import { same } from "./json.ts";
+import { copy, same, sharing } from "./json.ts";
 import { Merge, merge } from "./merge.ts";
 import type { Fields } from "./tools.ts";
 
@@ -17,8 +17,8 @@ export type Redo = (step: Step, newer: Fields) => Fields;
 
 /** An edit gets a copy, which it may change. The result passes through JSON, as it will on its way to the store. */
 export function applyEdit(state: Fields, edit: Fields | Edit): Fields {
-  const changes = typeof edit === "function" ? edit(structuredClone(state)) : edit;
-  return JSON.parse(JSON.stringify({ ...state, ...changes }));
+  const changes = typeof edit === "function" ? edit(copy(state)) : edit;
+  return sharing(copy({ ...state, ...changes }), state) as Fields;
 }
 
 /** The step saw an empty state, so what it changed there says nothing. */

@@ -1,4 +1,4 @@
-import { covers, same } from "./json.ts";
+import { copy, covers, same } from "./json.ts";
 import {
   applyEdit,
   type Edit,
@@ -92,7 +92,7 @@ export class SyncedState {
       this.#open = canJoin ? step : undefined;
     }
     this.#local = step.after;
-    this.#shown = structuredClone(step.after);
+    this.#shown = copy(step.after);
     this.#warning = undefined;
     this.#failures = 0;
     this.#flushIn(DEBOUNCE_MS);
@@ -200,7 +200,7 @@ export class SyncedState {
       Object.assign(step, { before: state, after: redo(step, state) });
       state = step.after;
     }
-    if (!same(state, this.#local)) this.#shown = structuredClone(state);
+    if (!same(state, this.#local)) this.#shown = copy(state);
     this.#stored = stored;
     this.#local = state;
     // At once, or the view's next edit would start from a state that lacks what was just merged in.

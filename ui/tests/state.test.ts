@@ -179,6 +179,11 @@ const [tea, pot] = [
 const removeAt = (place: number) => (list: unknown[]) => list.filter((_, at) => at !== place);
 const toggleA = (list: string[]) => (list.includes("a") ? list.filter((item) => item !== "a") : [...list, "a"]);
 const file = (name: string) => (byId: Fields) => ({ ...byId, [Object.keys(byId).length]: name });
+const keepThree = (item: unknown) => (list: unknown[]) => [...list, item].slice(-3);
+const addSorted = (item: string) => (list: string[]) => [...list, item].toSorted();
+const LINKED = { cards: { a: tea }, todo: ["a"], done: [] };
+const RELINKED = { ...LINKED, todo: [], done: ["a"] };
+const UNLINKED = { cards: {}, todo: [], done: [] };
 const LIST_EDITS: Record<string, [base: unknown, first: unknown, second: unknown, stored: unknown]> = {
   "two views that give their new items the same key keep both": [{}, file("a"), file("b"), { 0: "a", 1: "b" }],
   "an item that two views untick stays unticked": [["a", "b"], toggleA, toggleA, ["b"]],
@@ -217,6 +222,8 @@ const LIST_EDITS: Record<string, [base: unknown, first: unknown, second: unknown
     { a: [], b: [], c: ["x"] },
     { a: [], b: [], c: ["x"] },
   ],
+  "an id that this view moves goes with the card that the other deleted": [LINKED, UNLINKED, RELINKED, UNLINKED],
+  "an id that the other view moved goes with the card that this one deletes": [LINKED, RELINKED, UNLINKED, UNLINKED],
   "an item that is put first stays first when another view has edited the list": [
     [tea],
     raise(1),
@@ -224,6 +231,12 @@ const LIST_EDITS: Record<string, [base: unknown, first: unknown, second: unknown
     [pot, ...raise(1)([tea])],
   ],
   "a number that another view added is not replaced": [[1, 2], [9], [2, 3], [9, 3]],
+  "a full list keeps its cap": [["a", "b", "c"], keepThree("x"), keepThree("y"), ["c", "x", "y"]],
+  "a list that two views fill keeps its cap": [["a", "b"], keepThree("x"), keepThree("y"), ["b", "x", "y"]],
+  "a capped list of numbers is not merged by position": [[1, 1, 3], keepThree(5), keepThree(4), [3, 5, 4]],
+  "a function that ignores its list is not taken for a cap": [["a"], ["x", "a"], () => ["a", "y"], ["x", "a", "y"]],
+  "items that two views put first both come first": [["a"], ["x", "a"], ["y", "a"], ["y", "x", "a"]],
+  "a list that a function sorts stays sorted": [["b"], addSorted("x"), addSorted("c"), ["b", "c", "x"]],
 };
 
 for (const [name, [base, first, second, stored]] of Object.entries(LIST_EDITS)) {
