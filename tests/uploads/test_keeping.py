@@ -588,7 +588,15 @@ def test_a_validator_can_pass_on_a_stored_file_by_its_id(office):
     def first_receipt() -> str:
         return newer.get("k").value.receipt[0].read().decode()
 
-    assert start().call("first_receipt").text == "42 EUR"
+    @app.tool()
+    def first_name() -> str:
+        return newer.get("k").value.receipt[0].name
+
+    ada = start()
+    assert ada.call("first_receipt").text == "42 EUR"
+    with ada.aws_calls() as calls:  # A check of access would fail in the sweep, which fills indexes with no caller.
+        assert ada.call("first_name").text == "a"
+    assert calls == ["dynamodb:GetItem"]
 
 
 def test_a_job_that_asks_for_a_file_is_told_what_a_form_can_have(office):

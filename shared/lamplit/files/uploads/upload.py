@@ -1,6 +1,7 @@
 """An uploaded file as a user's code gets it."""
 
 import io
+import json
 import math
 import re
 import shutil
@@ -34,6 +35,7 @@ from lamplit.files.uploads.record import Record
 from lamplit.files.uploads.store import Store, linkable
 from lamplit.storage import Table
 from lamplit.storage.attachments import STORED_ID, value_being_read
+from lamplit.storage.model_versions.json_data import containers
 from lamplit.storage.round_trip import parts_of
 
 T = TypeVar("T")
@@ -140,11 +142,10 @@ class Upload(BaseModel):
         upload_id = given.get(STORED_ID, given.get("id")) if isinstance(given, dict) else given
         if not isinstance(upload_id, str) or not re.fullmatch(ID_PATTERN, upload_id):
             raise ValueError(f"this is not the id of an uploaded file. {_HOW_TO_GET_ONE}")
-        upload, stored = build({"id": upload_id}), value_being_read.get()
-        if stored and isinstance(given, dict) and STORED_ID in given:
-            upload._about = _About(given["name"], given["size"], given["content_type"])
-        elif stored and upload_id not in referred_to_in(stored):  # A validator may pass on one that is, by its id.
-            raise ValueError("this was not saved as an Upload, so nothing keeps its file. Read it as it was saved.")
+        upload = build({"id": upload_id})
+        if stored := value_being_read.get():
+            saved = given if isinstance(given, dict) and STORED_ID in given else _as_saved(upload_id, stored)
+            upload._about = _About(saved["name"], saved["size"], saved["content_type"])
         return upload
 
     @model_serializer
@@ -159,6 +160,14 @@ class Upload(BaseModel):
     @classmethod
     def __get_pydantic_json_schema__(cls, core_schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
         return dict(_AS_ARGUMENT if handler.mode == "validation" else _AS_RESULT)
+
+
+def _as_saved(upload_id: str, stored: str) -> dict[str, Any]:
+    """A validator may pass on a stored file by its id."""
+    for _, part in containers(json.loads(stored)):
+        if isinstance(part, dict) and part.get(STORED_ID) == upload_id:
+            return part
+    raise ValueError("this was not saved as an Upload, so nothing keeps its file. Read it as it was saved.")
 
 
 def check_uploads_in(value: object) -> None:
