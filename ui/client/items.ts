@@ -6,7 +6,7 @@ export type Keyed = Map<string, unknown>;
 
 export interface Placed {
   item: unknown;
-  /** The path to the list that holds it. */
+  /** The path to the list that holds it. Each item on the way starts a new line. */
   list: string;
 }
 
@@ -51,6 +51,11 @@ export function hasMoved(from: Placed, { item, list }: Placed): boolean {
   if (list === from.list) return false;
   if (!hasId(item)) return keepsTexts(from.item, item);
   return !isCounted(item) || labelOf(item) === labelOf(from.item);
+}
+
+/** Whether an item is still in the same list of the same item, even if that has moved. */
+export function keepsOwner(from: Placed, to: Placed): boolean {
+  return from.list.split("\n").at(-1) === to.list.split("\n").at(-1);
 }
 
 /** What to look for in other lists. Columns and cards may each count their ids from 1, so a field's name is part of it. */
@@ -127,7 +132,7 @@ export function keyedLike(earlier: Keyed, items: unknown[], isOneEdit = false): 
 export function mapItems(value: unknown, change: (placed: Placed) => unknown, list = ""): unknown {
   if (Array.isArray(value)) {
     return value
-      .map((item, at) => mapItems(change({ item, list }), change, `${list}/${nameOf(item) ?? at}`))
+      .map((item, at) => mapItems(change({ item, list }), change, `${list}\n${nameOf(item) ?? at}`))
       .filter((item) => item !== undefined);
   }
   if (!isObject(value)) return value;
@@ -140,7 +145,7 @@ export function forEachItem(value: unknown, visit: (placed: Placed) => void, lis
   if (Array.isArray(value)) {
     value.forEach((item, at) => {
       visit({ item, list });
-      forEachItem(item, visit, `${list}/${nameOf(item) ?? at}`);
+      forEachItem(item, visit, `${list}\n${nameOf(item) ?? at}`);
     });
   } else if (isObject(value)) {
     for (const key in value) if (typeof value[key] === "object") forEachItem(value[key], visit, `${list}/${key}`);

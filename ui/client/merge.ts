@@ -4,6 +4,7 @@ import {
   hasMoved,
   interleave,
   type Keyed,
+  keepsOwner,
   keyed,
   keyedLike,
   labelOf,
@@ -30,8 +31,8 @@ export class Merge {
   readonly result: unknown;
   /** The edit's new item has an id or key that the other view took first, and `again` has found it another. */
   isRenumbered = false;
-  /** The edit would land on one of the other view's new items. */
-  hitsAnother = false;
+  /** The edit would land on one of the other view's new items, or move an item into something that is gone. */
+  isLeftOut = false;
   /** The edit changed something that the other view has removed, or changed beyond recognition. */
   missedItem = false;
   /** Both views changed something that was not merged part by part. Only then can a move have split an item. */
@@ -88,6 +89,12 @@ export class Merge {
     const isRenamed = isEdited && !here;
     if (isRenamed) this.#placesOn(0).set(nameOf(base), null);
     const isDropped = isEdited && again === undefined;
+    if (isDropped && !there) {
+      forEachItem(mine, ({ item }) => {
+        const [from, to, kept] = this.#find(item);
+        this.isLeftOut ||= !!kept && from?.list !== to?.list;
+      });
+    }
     this.missedItem ||= was && there ? isRenamed || !hasMoved(was, there) : isDropped || (isRenamed && isObject(base));
     return isDropped ? undefined : mine;
   }
@@ -115,8 +122,8 @@ export class Merge {
     const here = keyedLike(before, mine, true);
     const redone = keyedLike(new Map([...before, ...there]), again);
     const merged = this.#entries(before, here, there, redone);
-    if (again === mine || merged.size <= again.length || !slides(theirs, again)) return [...merged.values()];
-    const wasFull = theirs.length === again.length && slides(base, mine);
+    if (again === mine || merged.size <= again.length) return [...merged.values()];
+    const wasFull = theirs.length === again.length && slides(base, mine) && slides(theirs, again);
     return capped([before, here, there, redone], wasFull) ?? [...merged.values()];
   }
 
@@ -135,7 +142,7 @@ export class Merge {
   #noteTakenKeys(...[base, mine, theirs, again]: Sides<Keyed>): void {
     const isFresh = (key: string) => !theirs.has(key) && !mine.has(key) && (!hasId(again.get(key)) || key[0] === "#");
     const hasFreshKey = [...again.keys()].some(isFresh);
-    for (const key of this.#taken) this.hitsAnother ||= base.has(key) && !same(base.get(key), mine.get(key));
+    for (const key of this.#taken) this.isLeftOut ||= base.has(key) && !same(base.get(key), mine.get(key));
     for (const [key, item] of mine) {
       if (base.has(key)) continue;
       const mayBeElsewhere = hasFreshKey && hasId(item) && this.#placesOn(2).has(nameOf(item));
@@ -144,7 +151,7 @@ export class Merge {
       const rival = theirs.get(key) ?? there?.item;
       if (was || rival === undefined) continue;
       if (hasFreshKey) this.isRenumbered = true;
-      else if (hasId(item) && labelOf(item) !== labelOf(rival)) this.hitsAnother = true;
+      else if (hasId(item) && labelOf(item) !== labelOf(rival)) this.isLeftOut = true;
       else continue;
       if (!same(item, rival)) this.#taken.add(key);
     }
@@ -169,7 +176,8 @@ export class Merge {
       }
       // A bare text that turns up in another list may be a tag, which has not moved at all.
       if (!here) return there.list !== was.list && isObject(item) ? undefined : item;
-      const home = here.list === was.list ? there.list : here.list;
+      const isCarriedAlong = keepsOwner(was, here) && !keepsOwner(was, there);
+      const home = here.list === was.list || isCarriedAlong ? there.list : here.list;
       if (list !== home) return present.has(`${home}/${nameOf(item)}`) ? undefined : item;
       if (home === was.list) return item;
       if (settled.has(was)) return undefined;
@@ -193,7 +201,10 @@ function capped([base, mine, theirs, again]: Sides<Keyed>, wasFull: boolean): un
   const added = [...mine].filter(([key]) => !base.has(key));
   // A function that ignores the list it gets drops items too, but then it keeps none that the other view added.
   const keepsTheirs = [...theirs.keys()].some((key) => !base.has(key) && !mine.has(key) && again.has(key));
-  if (!added.length || !(keepsTheirs || wasFull)) return undefined;
+  // An edit by index drops an item as well, but leaves the others in their places.
+  const theirKeys = [...theirs.keys()];
+  const shifts = [...again.keys()].some((key, at) => theirs.has(key) && key !== theirKeys[at]);
+  if (!added.length || !((keepsTheirs && shifts) || wasFull)) return undefined;
   // An id that the function draws at random stays the one that the view has shown.
   return [...again].map(([key, item]) => (hasId(item) && !theirs.has(key) ? (added.shift()?.[1] ?? item) : item));
 }

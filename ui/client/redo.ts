@@ -37,9 +37,9 @@ export function redoOnOthersSave(onLoss: () => void): Redo {
   return ({ edit, before, after }, newer) => {
     if (same(before, newer)) return after;
     const again = callAgain(edit, newer) ?? after;
-    const { result, isRenumbered, hitsAnother, missedItem } = new Merge([before, after, newer, again], taken);
-    if (hitsAnother || missedItem) onLoss();
-    return hitsAnother ? newer : isRenumbered ? again : (result as Fields);
+    const { result, isRenumbered, isLeftOut, missedItem } = new Merge([before, after, newer, again], taken);
+    if (isLeftOut || missedItem) onLoss();
+    return isLeftOut ? newer : isRenumbered ? again : (result as Fields);
   };
 }
 

@@ -181,6 +181,8 @@ const toggleA = (list: string[]) => (list.includes("a") ? list.filter((item) => 
 const file = (name: string) => (byId: Fields) => ({ ...byId, [Object.keys(byId).length]: name });
 const keepThree = (item: unknown) => (list: unknown[]) => [...list, item].slice(-3);
 const addSorted = (item: string) => (list: string[]) => [...list, item].toSorted();
+const addToTop = (item: string) => (list: string[]) => addSorted(item)(list).slice(0, 3);
+const card = (id: unknown, ...holds: unknown[]) => ({ id, holds });
 const LINKED = { cards: { a: tea }, todo: ["a"], done: [] };
 const RELINKED = { ...LINKED, todo: [], done: ["a"] };
 const UNLINKED = { cards: {}, todo: [], done: [] };
@@ -224,6 +226,24 @@ const LIST_EDITS: Record<string, [base: unknown, first: unknown, second: unknown
   ],
   "an id that this view moves goes with the card that the other deleted": [LINKED, UNLINKED, RELINKED, UNLINKED],
   "an id that the other view moved goes with the card that this one deletes": [LINKED, RELINKED, UNLINKED, UNLINKED],
+  "a list that is sorted and then capped keeps its cap": [
+    ["a", "x", "y"],
+    addToTop("c"),
+    addToTop("b"),
+    ["a", "b", "c"],
+  ],
+  "a name that the other view took to another card stays there when this view moves the first": [
+    { todo: [card("a", "bob"), card("b")], done: [] },
+    { todo: [card("a"), card("b", "bob")], done: [] },
+    { todo: [card("b")], done: [card("a", "bob")] },
+    { todo: [card("b", "bob")], done: [card("a")] },
+  ],
+  "a card that is moved to a column that is gone stays where it was": [
+    [card("todo", tea), card("done")],
+    [card("todo", tea)],
+    (columns: Fields[]) => columns.map(({ id }) => (id === "done" ? card(id, tea) : card(id))),
+    [card("todo", tea)],
+  ],
   "an item that is put first stays first when another view has edited the list": [
     [tea],
     raise(1),
