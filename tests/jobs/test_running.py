@@ -571,13 +571,13 @@ class TestCleanup:
     @pytest.fixture
     def client(self, app, serve, stopped):
         @app.tool()
-        def busy() -> None:
-            raise THROTTLED
+        def busy(in_a_group: bool) -> None:
+            raise ExceptionGroup("", [THROTTLED]) if in_a_group else THROTTLED
 
         async def stop_remote(checkpoint):
             stopped.append((checkpoint, app.jobs.running()))
-            if checkpoint == "throttled in a tool" and len(stopped) == 1:
-                await app.call_tool("busy", {})
+            if checkpoint in ("throttled in a tool", "throttled in a tool's group") and len(stopped) == 1:
+                await app.call_tool("busy", {"in_a_group": "group" in checkpoint})
             if checkpoint == "stubborn" and len(stopped) == 1:
                 raise Retry
             if checkpoint == "stubborn in a task group" and len(stopped) == 1:
@@ -615,7 +615,9 @@ class TestCleanup:
         client.jobs.finish()
         assert stopped == expected
 
-    @pytest.mark.parametrize("then", ["stubborn", "stubborn in a task group", "throttled in a tool"])
+    @pytest.mark.parametrize(
+        "then", ["stubborn", "stubborn in a task group", "throttled in a tool", "throttled in a tool's group"]
+    )
     def test_it_is_tried_again_when_it_asks(self, client, stopped, then):
         job = client.call("remote", then=then).data
         client.jobs.run()

@@ -70,6 +70,8 @@ def forget_clients() -> None:
 
 def is_transient(error: BaseException) -> bool:
     """Whether AWS throttled, failed or could not be reached, so that a later try may work."""
+    if isinstance(error, BaseExceptionGroup):  # From a task group.
+        return any(map(is_transient, error.exceptions))
     if "botocore.exceptions" not in sys.modules:
         return False
     from botocore.exceptions import ClientError, ConnectionError, HTTPClientError
