@@ -87,6 +87,18 @@ def test_a_lost_message_is_made_up_for_and_a_repeated_one_is_harmless(ana, subsc
     assert len(subscriber.attempts) == 1
 
 
+def test_an_event_outlasts_a_worker_that_was_broken_until_its_message_became_a_dead_letter(ana, subscribe):
+    subscriber = subscribe(ana, "private")
+    emit(ana, "private")
+    while messages := ana.jobs.receive():
+        messages[0].release()
+    assert ana.jobs.run_dead_letters() == 1
+    ana.advance(61)
+    ana.jobs.sweep()
+    ana.jobs.run()
+    assert cents(subscriber) == [1]
+
+
 def test_one_key_makes_one_event(ana, subscribe):
     subscriber = subscribe(ana, "private")
     for amount, key in [(1, "a"), (2, "a"), (3, "b"), (4, None), (4, None)]:

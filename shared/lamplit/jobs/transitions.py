@@ -50,6 +50,8 @@ def claim(job: Record, turn: int, holder: str) -> Record:
 
 
 def dead_letter(job: Record, turn: int) -> Record:
+    if job.is_kits:  # No user could start it again. The sweep sends other messages until its deadline.
+        return job
     # A duplicate can die while the original is being worked on.
     in_good_hands = job.state in {State.RUNNING, State.ASKING} and clock.now() < job.due_at
     if job.turn != turn or in_good_hands:
