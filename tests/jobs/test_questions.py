@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 from mcp import MCPError
-from pydantic import BaseModel, Field, field_validator
+from pydantic import AliasChoices, AliasPath, BaseModel, Field, field_validator
 
 from lamplit import Job
 
@@ -113,6 +113,35 @@ def test_a_form_takes_any_amount_in_whole_cents_and_no_other(app, serve):
     assert client.call("get_job", id=job["id"]).data["result"] == 19.99
 
 
+def test_an_answer_is_matched_to_a_pattern_as_the_form_would_match_it(app, serve):
+    class Guest(BaseModel):
+        name: str = Field(pattern=r"^(\p{L}+ ?)+$")
+
+    @app.job(asks=True)
+    def invite(job: Job):
+        return job.ask("guest", "Whom?", Guest).name
+
+    client = serve(app)
+    job = client.call("invite").data
+    client.jobs.run()
+    refusal = client.call("answer_job", id=job["id"], key="guest", answer={"name": "Zoë" * 30 + "!"})
+    assert "does not fit its schema" in refusal.text
+    client.call("answer_job", id=job["id"], key="guest", answer={"name": "Zoë"})
+    client.jobs.run()
+    assert client.call("get_job", id=job["id"]).data["result"] == "Zoë"
+
+
+def test_a_form_that_would_not_read_a_field_that_it_shows_is_not_asked(app, outcome):
+    class How(BaseModel):
+        dry_run: bool = Field(False, validation_alias=AliasPath("options", "dry"))
+
+    @app.job(asks=True)
+    def purge(job: Job):
+        job.ask("how", "How?", How)
+
+    assert "dry_run" in outcome("purge")["error"]
+
+
 def test_one_approval_does_not_stand_for_each_turn_of_a_loop(app, serve):
     ordered = []
 
@@ -133,7 +162,7 @@ def test_one_approval_does_not_stand_for_each_turn_of_a_loop(app, serve):
 
 def test_a_field_that_each_run_would_fill_in_anew_must_be_answered(app, serve):
     class Booking(BaseModel):
-        day: date = Field(default_factory=date.today, alias="onDay")
+        day: date = Field(default_factory=date.today, validation_alias=AliasChoices("onDay", "day"))
         remark: str = Field(default_factory=str)
 
     @app.job(asks=True)
