@@ -20,6 +20,11 @@ class Login(BaseModel):
     internal: str = Field("", exclude=True)
 
 
+class Progress(BaseModel):
+    file_name: str = Field("", alias="fileName")
+    next_row: int = Field(0, serialization_alias="nextRow")
+
+
 @pytest.mark.parametrize(
     ("checkpoint", "place"),
     [
@@ -27,6 +32,7 @@ class Login(BaseModel):
         ({"keys": map(SecretStr, ["hush"])}, "keys.0"),
         (Order(), "key"),
         (Login(internal="hush"), "internal"),
+        ({1: [Progress(next_row=7)]}, "1.0.next_row"),
     ],
 )
 def test_a_checkpoint_that_json_would_not_hold_is_refused_by_name(across, checkpoint, place):

@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import AliasChoices, RootModel, TypeAdapter
 from pydantic_core import to_json
 
 from lamplit.aws import bucket
@@ -32,8 +32,8 @@ class NotANumber(ValueError):
 
 
 class Withheld(ValueError):
-    def __init__(self, path: list[object]) -> None:
-        super().__init__(f"would not hold its {dotted(path)}: that is secret or excluded")
+    def __init__(self, path: list[object], reason: str) -> None:
+        super().__init__(f"would not hold its {dotted(path)}: {reason}")
 
 
 def to_exact_json(value: Any) -> bytes:
@@ -54,7 +54,8 @@ def to_whole_json(value: Any, *, for_python: bool = False) -> tuple[bytes, Any]:
     if _may_lack_a_number(text):
         _require_numbers(_plain(value), as_json, (), allows_bare=for_python)
     if (path := first_withheld(value, as_json)) is not None:
-        raise Withheld(path)
+        raise Withheld(path, "that is secret or excluded")
+    _require_readable_names(value, as_json, [])
     return text, as_json
 
 
@@ -106,6 +107,21 @@ def _require_distinct_keys(pairs: list[tuple[str, object]]) -> None:
         raise ConfigurationError(
             "a dict has two keys that are the same in JSON, such as 1 and '1', so one would be lost. Use text keys."
         )
+
+
+def _require_readable_names(value: Any, written: Any, path: list[object]) -> None:
+    """A model that is read back would take its default for a field that it wrote under a name that it does not read."""
+    value = value.root if isinstance(value, RootModel) else value
+    fields, written = getattr(type(value), "__pydantic_fields__", {}), parts_of(written) or {}
+    for name, part in (parts_of(value) or {}).items():
+        written_as = name
+        if (field := fields.get(name)) and field.serialization_alias in written:
+            written_as, alias = field.serialization_alias, field.validation_alias
+            if written_as not in (name, *(alias.choices if isinstance(alias, AliasChoices) else [alias])):
+                reason = f"that is written as {written_as!r} only. Use alias= in place of serialization_alias="
+                raise Withheld([*path, name], reason)
+        if isinstance(inner := written.get(written_as, written.get(str(written_as))), dict | list):
+            _require_readable_names(part, inner, [*path, name])
 
 
 def _unrolled(value: Any) -> Any:
