@@ -55,6 +55,13 @@ def test_if_its_type_still_accepts_it(across, old, new, got):
     assert job.get("result", job.get("error")) == got
 
 
+def test_an_argument_may_be_called_keys(across):
+    def purge(keys: list[str]):
+        return keys
+
+    assert across(purge, purge, keys=["a.csv"])["result"] == ["a.csv"]
+
+
 def test_a_field_of_the_same_name_elsewhere_may_get_another_type(across):
     def version(kind):
         order = create_model("Order", id=(UUID, Field(default_factory=uuid4)), buyer=create_model("Buyer", id=kind))

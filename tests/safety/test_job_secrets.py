@@ -45,6 +45,11 @@ class Database(BaseModel):
         return self
 
 
+class Gateway(BaseModel):
+    key: SecretStr = made(KEY)
+    is_live: bool = Field(False, exclude=True)
+
+
 @pytest.mark.parametrize(
     "field",
     [
@@ -54,8 +59,9 @@ class Database(BaseModel):
         (dict, Field(default_factory=lambda: {"key": KEY, "request": uuid4().hex}, exclude=True)),
         (dict, made({number: f"text {number}" for number in range(200)} | {200: KEY}, exclude=True)),
         (Database, Field(default_factory=Database)),
+        (Gateway, Gateway()),
     ],
-    ids=["converted", "a dict", "a tuple", "beside new text", "after much text", "in a URL in a default"],
+    ids=["converted", "a dict", "a tuple", "beside new text", "after much text", "in a URL in a default", "as text"],
 )
 def test_a_key_is_not_stored(field):
     assert b"whisper" not in zlib.decompress(base64.b64decode(submit(job(field=field))["_at_submission"]))
@@ -75,6 +81,11 @@ def test_a_default_is_kept_although_an_excluded_field_has_its_text():
         )
 
     assert after_a_deploy(version("application/json"), version("text/csv")).accept == "application/json"
+
+
+def test_an_excluded_flag_inside_a_default_is_kept():
+    old, new = (job(gateway=(Gateway, Gateway(is_live=it))) for it in (False, True))
+    assert after_a_deploy(old, new).gateway.is_live is False
 
 
 def test_only_the_secret_may_change_in_text_that_holds_one():

@@ -47,6 +47,17 @@ def test_a_validator_converts_a_jobs_argument_once(across, kind):
     assert across(pay, pay, payments=[{"to": "a", "amount": 12}, {"to": "b", "amount": 0}])["result"] == 1200
 
 
+@pytest.mark.parametrize("keys", [[None], [None, "mine"]], ids=["all", "some"])
+def test_what_a_validator_puts_in_place_of_a_null_is_the_same_in_each_run(keys):
+    charge = create_model("Charge", key=(Annotated[str | None, AfterValidator(lambda it: it or uuid4().hex)], None))
+
+    def pay(charges: list[charge]): ...
+
+    arguments = Arguments("pay", pay, dict)
+    stored = json.loads(arguments.pack({"charges": [{"key": it} for it in keys]}, {}, {}))
+    assert arguments.unpack(stored, print) == arguments.unpack(stored, print)
+
+
 class Line(BaseModel):
     item: str
     count: int = 1

@@ -43,7 +43,8 @@ class Declarations:
         self.with_lazy_objects: set[str] = set()
         self.published: dict[Place, str] = {}
         """The text defaults that any caller can read in the tool's schema."""
-        self._typed_as_secret: set[Place] = set()
+        self.secret_fields: set[Place] = set()
+        """The class and the name of each that has a secret's type."""
         copied = self._read(schema["schema"] if self._definitions else schema, ())
         whole: Any = {"type": "definitions", "schema": copied, "definitions": list(self._copies.values())}
         self.validator = SchemaValidator(whole, _use_prebuilt=False)  # Otherwise each model's own would be used.
@@ -92,7 +93,7 @@ class Declarations:
         if part["type"] == "default":
             node.pop("default", None)
             is_excluded = bool(self._fields.get(place, {}).get("serialization_exclude"))
-            is_secret = place in self._typed_as_secret
+            is_secret = place[-2:] in self.secret_fields
             node["default_factory"] = partial(_default, place, part, is_secret, is_excluded)
             if type(part.get("default")) is str and not (is_secret or is_excluded or part.get("validate_default")):
                 self.published[place] = part["default"]
@@ -126,7 +127,7 @@ class Declarations:
         if node["type"] == "generator" and any("fields" in it or "schema_ref" in it for it in nodes_in(node)):
             self.with_lazy_objects.add(place[0])
         if "_serialize_secret" in getattr(node.get("serialization", {}).get("function"), "__name__", ""):
-            self._typed_as_secret.add(place)  # Nothing else in the schema marks a `Secret[T]`.
+            self.secret_fields.add(place[-2:])  # Nothing else in the schema marks a `Secret[T]`.
         if node["type"] != "default":
             settings = [(key, it) for key, it in node.items() if type(it) in PLAIN and key not in _NOT_ABOUT_TYPES]
             choices = sorted(map(repr, node.get("expected") or node.get("members") or ()))

@@ -8,11 +8,12 @@ A leaf that has a secret in it is stored as "masked".
 import dataclasses
 import hashlib
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from functools import cache
+from numbers import Number
 from pathlib import PosixPath
 from typing import Any
 from uuid import UUID
@@ -49,7 +50,7 @@ class Sent:
         self.objects, self.by_key = 0, defaultdict[str, list[Any]](list)
         self._inner: dict[str | None, Sent] = {}
         left = list(values)
-        self.count = len(left)
+        self.count, self.nulls = len(left), left.count(None)
         while left:
             if type(value := left.pop()) in PLAIN:
                 continue
@@ -74,8 +75,8 @@ class Sent:
 
 
 class Snapshots:
-    def __init__(self, aliases: Mapping[str, list[list[Any]]]) -> None:
-        self._aliases = aliases
+    def __init__(self, aliases: Mapping[str, list[list[Any]]], secret_fields: Container[Path] = ()) -> None:
+        self._aliases, self._secret_fields = aliases, secret_fields
         self._seen: dict[int, object] = {}
         self.secrets: list[str] = []
         """The text of each that was met and not sent."""
@@ -139,38 +140,44 @@ class Snapshots:
         # A validator that fills in one field may make the others from it.
         is_filled_in = bool(path) and any(self._is_set(value, name) for name, it in inner.items() if it is None)
         for name, it in inner.items():
-            if name not in hidden:
-                keep = is_filled_in or not (sent and it) or self._may_be_left_out(value, name, sent, it)
-                parts[name] = self._take(fields[name], it, (*path, name), keep)
-            elif it or dataclasses.is_dataclass(value) or id(fields[name]) in self._seen:  # It may lead to its parent.
-                parts[name] = self._take(fields[name], Sent(()), (*path, name), keep=False)
+            part, at = fields[name], (*path, name)
+            if name not in hidden or (sent is None and isinstance(part, Number | Enum)):  # A setting is not a key.
+                keep = is_filled_in or not (sent and it) or self._may_be_left_out(value, name, part, sent, it)
+                if keep and (name_of(type(value)), name) in self._secret_fields:  # Pydantic may have left it as text.
+                    self.secrets += texts_in(part)
+                parts[name] = self._take(part, it, at, keep)
+            elif it or dataclasses.is_dataclass(value) or id(part) in self._seen:  # It may lead to its parent.
+                parts[name] = self._take(part, Sent(()), at, keep=False)
             else:
-                parts[name] = self._withhold(fields[name], None, (*path, name))
+                parts[name] = self._withhold(part, None, at)
                 if sent is None and not self._is_set(value, name):  # It is inside another field's default.
-                    self.possible_keys += texts_in(fields[name])
+                    self.possible_keys += texts_in(part)
         is_data = isinstance(value, dict) and parts and self._aliases.keys().isdisjoint(parts)
         if is_data and all(map(is_digest, parts.values())):
             return digest_of(sorted(parts.items()))
         parts = {name: _digested(it) for name, it in parts.items()}
         return ["object", "dict" if isinstance(value, dict) else name_of(type(value)), parts]
 
-    def _sent_for(self, value: Any, names: Iterable[str], sent: Sent | None) -> dict[str, Sent | None]:
+    def _sent_for(self, value: Any, fields: dict[str, Any], sent: Sent | None) -> dict[str, Sent | None]:
         if sent is None or _is_a(type(value), (RootModel, tuple)):
-            return dict.fromkeys(names, sent)
+            return dict.fromkeys(fields, sent)
         found: dict[str, Sent | None] = {}
-        for name in names:
+        for name, part in fields.items():
             inner = sent.under(name, self._aliases.get(name, ()))
             # If no object was sent, a validator built this one, and only its defaults count as left out.
             is_built = not sent.objects and (isinstance(value, dict) or self._is_set(value, name))
-            found[name] = inner if inner.count or is_built else None
+            # Many clients send null for what they leave out, so a value that has taken its place was not sent.
+            is_sent = inner.count > inner.nulls or (inner.nulls and _is_empty(part))
+            found[name] = inner if is_sent or is_built else None
         return found
 
-    def _may_be_left_out(self, value: Any, name: str, sent: Sent, inner: Sent) -> bool:
+    def _may_be_left_out(self, value: Any, name: str, part: Any, sent: Sent, inner: Sent) -> bool:
         """Some items of a list sent this field. If more than those have it set, a validator has filled it in."""
-        if inner is sent or inner.count >= sent.objects:
+        if inner is sent or (times_sent := inner.count - inner.nulls) >= sent.objects:
             return False
-        self._times_set[inner] = self._times_set.get(inner, 0) + (is_set := self._is_set(value, name))
-        if self._times_set[inner] > inner.count:
+        is_set = inner.count >= sent.objects or self._is_set(value, name)
+        self._times_set[inner] = self._times_set.get(inner, 0) + (is_set and not (inner.nulls and _is_empty(part)))
+        if self._times_set[inner] > times_sent:
             self._filled_in.add(inner)
         return not is_set or inner in self._filled_in
 
@@ -233,6 +240,10 @@ def digest_of(plain: object) -> str:
 def name_of(cls: type) -> str:
     """`Box` and `Box[int]` count as one class."""
     return cls.__name__.partition("[")[0]
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or (isinstance(value, (str, dict, *COLLECTIONS)) and not value)
 
 
 def _text_of(content: object) -> str:

@@ -36,12 +36,13 @@ class Validation:
     def __init__(self, declared: Declarations, sent: dict[str, Any], notes: Sequence[Note | None] = ()) -> None:
         """The first note is the submission's, or None. A second has the fields that were added since."""
         self._declared, self._sent = declared, sent
-        self._snapshots, self._secrets = Snapshots(declared.aliases), Secrets(set(declared.published.values()))
+        self._snapshots = Snapshots(declared.aliases, declared.secret_fields)
+        self._secrets = Secrets(set(declared.published.values()))
         self._earlier = [_Earlier(it, declared, self._snapshots, self._secrets, it is notes[0]) for it in notes if it]
         self._defaults = defaultdict[Place, list[tuple[Any, Snapshot]]](list)
         token = choose_default.set(self._choose)
         try:
-            self.values = dict(declared.validator.validate_python(_copy_of(sent)))  # A validator may change it.
+            self.values = vars(declared.validator.validate_python(_copy_of(sent)))  # A validator may change it.
         finally:
             choose_default.reset(token)
 
