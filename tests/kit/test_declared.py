@@ -1,10 +1,11 @@
 """What is sent is what the function's return type has, whatever more the value holds."""
 
 import json
+from collections import namedtuple
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from types import SimpleNamespace
-from typing import Annotated, Any, Generic, Protocol, TypedDict, TypeVar
+from types import MappingProxyType, SimpleNamespace
+from typing import Annotated, Any, Generic, Protocol, Self, TypedDict, TypeVar
 
 import pytest
 from mcp.server.mcpserver import Image
@@ -111,6 +112,38 @@ class Profile(Public, from_attributes=True):
     initial: str | None = None
 
 
+class Table(Public):
+    """As SQLModel's: a field is loaded when it is read, and `model_validate` takes fewer options."""
+
+    model_config = {"from_attributes": True}
+
+    @classmethod
+    def model_validate(cls, obj):
+        return super().model_validate(obj)
+
+    @classmethod
+    def committed(cls):
+        vars(row := cls()).clear()
+        return row
+
+
+Table.name = property(lambda row: vars(row).setdefault("name", "ana"))
+
+
+class Category(Public):
+    parent: Self | None = None
+
+
+class Pet(Public, from_attributes=True):
+    age: int | None = None
+    colour: str | None = None
+
+
+@dataclass
+class Key:
+    token: SecretStr
+
+
 class Login(BaseModel):
     password_hash: SecretStr
 
@@ -172,6 +205,9 @@ def replies(serve, tmp_path):
         (list[Desk], [Desk(WHOLE)], [{"owner": ANA}]),
         (Guarded, Guarded(token="private"), ANA),
         (Profile | str, SimpleNamespace(**WHOLE, initial="a"), ANA | {"initial": "a"}),
+        (Profile | list[Profile], namedtuple("Found", WHOLE)(**WHOLE), ANA | {"initial": None}),
+        (list[Key], [{"token": "private"}], [{"token": "**********"}]),
+        (Table, Table.committed(), ANA),
     ],
 )
 def test_only_the_declared_fields_are_sent(replies, annotation, value, sent):
@@ -257,6 +293,15 @@ def test_a_resource_keeps_to_its_type_too(serve, uri):
         (Profile, WholeRow(), ANA | {"initial": "a"}),
         (Listing[Public] | Listing[Price], Listing(items=[Price(cents=12)]), {"items": [{"cents": 1200}]}),
         (Listing[Public] | Listing[Account], {"items": [WHOLE | {"id": 1}]}, {"items": [WHOLE]}),
+        (Pet | Profile, WholeRow(), ANA | {"initial": "a"}),
+        (Table, WholeRow(), ANA),
+        (list[Table], [Table.committed()], [ANA]),
+        (Public, Table.committed(), ANA),
+        (Public | str, SimpleNamespace(**WHOLE), ANA),
+        (Listing[Public], Listing(items=[SimpleNamespace(**WHOLE)]), {"items": [ANA]}),
+        (list[Public], [MappingProxyType(ANA)], [ANA]),
+        (dict[str, Team], {"a": Team.model_construct(lead=WHOLE)}, {"a": {"lead": ANA}}),
+        (Category, ANA | {"parent": WHOLE}, ANA | {"parent": ANA}),
         (Login, WHOLE, {"password_hash": "**********"}),
         (Named, {"name": None}, {"name": None}),
         (Public | Account, Admin(), WHOLE),
@@ -292,7 +337,22 @@ def test_a_job_keeps_to_its_type_too(serve):
     assert client.call("get_job", id=job["id"]).data["result"] == [ANA, {"name": "a…"}, {"members": [ANA]}, {"a": 1}]
 
 
-def test_so_does_a_view_with_no_output_schema(serve, tmp_path):
+def test_a_field_that_a_row_cannot_load_is_not_left_out(serve):
+    class Detached(Row):
+        @property
+        def initial(self):
+            raise RuntimeError("The session is closed.")
+
+    app = App("x")
+
+    @app.tool(structured_output=False)
+    def find() -> Profile:
+        return Detached()
+
+    assert serve(app).call("find").is_error
+
+
+def test_a_view_with_no_output_schema_keeps_to_its_type_too(serve, tmp_path):
     (page := tmp_path / "page.html").write_text("<p>")
     app = App("x")
 

@@ -1,5 +1,6 @@
 """Keeps what tools and resources send to their functions' return types."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import is_dataclass
 from functools import cache, partial, wraps
@@ -12,7 +13,7 @@ from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_json
 
 from lamplit.server.injection import result_of
-from lamplit.server.record_types import dumps_as_usual
+from lamplit.server.record_types import dumps_as_usual, loads_lazily, may_mask
 from lamplit.server.return_type import (
     HAVE_NO_FIELDS_TO_HIDE,
     AsJson,
@@ -33,9 +34,8 @@ def keep_a_tool_to_its_type(tool: Tool) -> None:
         metadata.output_model = record  # The SDK's copy of it would send them.
 
     @cache
-    def has_a_union_or_a_dataclass() -> bool:
-        """Then the data may lack a declared field: pydantic picks a variant loosely, and skips `init=False`."""
-        return any(node["type"] in ("union", "dataclass") for node in nodes_in(output_adapter(tool).core_schema))
+    def has_a_part_that(test: Callable[[Any], bool]) -> bool:
+        return any(map(test, nodes_in(output_adapter(tool).core_schema)))
 
     def convert_result(value: object) -> CallToolResult | InputRequiredResult:
         model = None if metadata.output_schema is None else metadata.output_model
@@ -47,9 +47,11 @@ def keep_a_tool_to_its_type(tool: Tool) -> None:
         if not (returns.names_the_fields_of(value) or _is_read_into_a_model(tool, value)):
             return convert(value)
         content = None
-        if has_a_union_or_a_dataclass() or is_dataclass(value):
+        if has_a_part_that(_may_lose_a_field) or is_dataclass(value):
             with suppress(Misfit):  # Validation may yet make it fit.
-                content = as_content(returns.cut(value))
+                cut = returns.cut(value)
+                # A dict or a dataclass does not mask its own values, so then the text comes from the data.
+                content = None if has_a_part_that(may_mask) else as_content(cut)
         data = _structured(tool, returns, _as_output(tool, value))
         content = content or as_content(_for_the_text(value, data["result"] if metadata.wrap_output else data))
         return CallToolResult(content=content or [TextContent(text="[]")], structured_content=data)
@@ -65,11 +67,14 @@ def keep_a_resource_to_its_type(resource: Resource | ResourceTemplate) -> None:
     @wraps(fn)
     async def read(**arguments: Any) -> object:
         value = await result_of(partial(fn, **arguments))
-        if texts := returns.texts_if_exact(value):
-            return f"[{','.join(texts)}]" if isinstance(value, list) else texts[0]
-        return returns.cut(value)
+        return json.decode() if (json := returns.json_if_exact(value)) else returns.cut(value)
 
     resource.fn = read
+
+
+def _may_lose_a_field(node: Any) -> bool:
+    """In the data, pydantic picks a variant loosely, skips `init=False`, and loads no field of a row."""
+    return node["type"] in ("union", "dataclass") or loads_lazily(node)
 
 
 def _as_output(tool: Tool, value: object) -> Any:

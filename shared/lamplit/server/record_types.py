@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Awaitable, Coroutine, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from types import NoneType, UnionType
-from typing import Annotated, Any, Final, Literal, NotRequired, Required, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Final, Literal, NotRequired, Required, Self, TypeVar, Union, get_args, get_origin
 
 from mcp.server.mcpserver.resources import Resource
 from mcp_types import ContentBlock, Result
@@ -25,9 +25,12 @@ class Shape:
         classes = (cls for record in self.records for cls in record.classes)
         self.records_of = {cls: [it for it in self.records if cls in it.classes] for cls in classes}
         self.others = tuple(cls for cls in map(_class_of, self._options) if not (_is_a_record(cls) or cls is NoneType))
-        self.usual_models = {it.cls for it in self.records if dumps_as_usual(it.cls)}
         self.may_hold_records = any(map(_names_a_record, self._options))
         self.takes_items = bool(self._arguments(Iterable, but=Mapping))
+
+    @cached_property
+    def usual_models(self) -> set[type]:
+        return {it.cls for it in self.records if dumps_as_usual(it.cls) and not it.loads_lazily}
 
     @cached_property
     def values(self) -> "Shape | None":
@@ -78,6 +81,7 @@ class Shape:
 class Record:
     def __init__(self, annotation: Any) -> None:
         self.cls: Any = _class_of(annotation)
+        self._annotation = annotation
         self._variables = dict(zip(getattr(self.cls, "__parameters__", ()), get_args(annotation), strict=False))
         self.is_pydantics = hasattr(self.cls, "__pydantic_serializer__")
         unparametrised = getattr(self.cls, "__pydantic_generic_metadata__", {}).get("origin")
@@ -98,12 +102,16 @@ class Record:
             hints = {it.name: known[it.name] for it in dataclasses.fields(self.cls) if not _excludes(it.default)}
         else:
             hints = hints_of(self.cls)
-        return {name: Shape(_filled_in(it, self._variables)) for name, it in hints.items() if not _is_excluded(it)}
+        return {
+            name: Shape(_with_self_as(self._annotation, _filled_in(hint, self._variables)))
+            for name, hint in hints.items()
+            if not _is_excluded(hint)
+        }
 
     @cached_property
     def is_flat(self) -> bool:
         """Whether an instance of exactly this class has nothing to leave out."""
-        return not self.nested and (self.is_pydantics or not self.excludes_a_dataclass_field)
+        return not (self.nested or self.loads_lazily) and (self.is_pydantics or not self.excludes_a_dataclass_field)
 
     @property
     def excludes_a_dataclass_field(self) -> bool:
@@ -111,8 +119,11 @@ class Record:
 
     @cached_property
     def may_mask(self) -> bool:
-        is_a_model = issubclass(self.cls, BaseModel) and bool(self.fields)
-        return is_a_model and any(map(_may_mask, nodes_in(self.cls.__pydantic_core_schema__)))
+        return any(map(may_mask, self._nodes))
+
+    @cached_property
+    def loads_lazily(self) -> bool:
+        return any(map(loads_lazily, self._nodes))
 
     @cached_property
     def reads_other_keys(self) -> bool:
@@ -143,6 +154,13 @@ class Record:
 
     def sent_as(self, name: str) -> str:
         return self._infos[name].serialization_alias or name
+
+    @property
+    def _nodes(self) -> Iterable[Any]:
+        if not issubclass(self.cls, BaseModel):
+            return ()
+        self.cls.model_rebuild(raise_errors=False)
+        return nodes_in(self.cls.__pydantic_core_schema__)
 
     @property
     def _infos(self) -> Any:
@@ -182,12 +200,12 @@ def dumps_as_usual(cls: type) -> bool:
     return getattr(cls, "model_dump", None) is BaseModel.model_dump
 
 
-_record_of_a_class = cache(Record)
+record_of_a_class = cache(Record)
 
 
 def _record(annotation: Any) -> Record:
     """A class has one, or a tree's every branch would leave its own in memory."""
-    return _record_of_a_class(annotation) if isinstance(annotation, type) else Record(annotation)
+    return record_of_a_class(annotation) if isinstance(annotation, type) else Record(annotation)
 
 
 def _options(annotation: Any) -> Iterator[Any]:
@@ -221,12 +239,19 @@ def _names_a_serializer(hint: Any) -> bool:
     return isinstance(hint, PlainSerializer | WrapSerializer) or any(map(_names_a_serializer, get_args(hint)))
 
 
-def _may_mask(node: Any) -> bool:
+def may_mask(node: Any) -> bool:
     """A secret or an app's serializer may. Pydantic's other ones, as for a URL, do not."""
     if not (function := node.get("serialization", {}).get("function")):
         return False
     module = getattr(function, "__module__", None) or ""
     return module == SecretStr.__module__ or not module.startswith("pydantic.")
+
+
+def loads_lazily(node: Any) -> bool:
+    """Whether it is a model whose fields are descriptors, as those of SQLModel's tables are, or the base of one."""
+    is_a_model = node["type"] == "model" and node["cls"] is not BaseModel
+    classes = [node["cls"], *node["cls"].__subclasses__()] if is_a_model else []
+    return any(name in vars(cls) for cls in classes for name in cls.model_fields)
 
 
 def _is_excluded(hint: Any) -> bool:
@@ -250,6 +275,16 @@ def _filled_in(hint: Any, variables: dict[Any, Any]) -> Any:
         return variables.get(hint, Any)
     names = getattr(hint, "__parameters__", ()) if variables and get_origin(hint) else ()
     return hint[tuple(variables.get(each, Any) for each in names)] if names else hint
+
+
+def _with_self_as(owner: Any, hint: Any) -> Any:
+    if hint is Self:
+        return owner
+    parts = tuple(_with_self_as(owner, each) for each in get_args(hint))
+    if parts == get_args(hint):
+        return hint
+    origin: Any = Union if isinstance(hint, UnionType) else get_origin(hint)
+    return origin[parts if len(parts) > 1 else parts[0]]
 
 
 def hints_of(cls: Any, known: Mapping[str, Any] | None = None) -> dict[str, Any]:

@@ -21,10 +21,12 @@ from pydantic_core import PydanticSerializationError, core_schema, from_json, to
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import dotted
 from lamplit.server.quick_check import quick_check
+from lamplit.server.record_types import loads_lazily
 from lamplit.server.return_type import strict_json
 from lamplit.server.schemas import DEFINITIONS, Schema, subschemas
 from lamplit.server.sdk import output_adapter
 from lamplit.storage.round_trip import leaves_of
+from lamplit.storage.schemas import nodes_in
 
 # TypeScript clients enforce these more strictly than pydantic: they refuse "PT1.5S", or an é in an address.
 _FORMATS_NOT_PROMISED = ("time", "duration", "uri", "email")
@@ -72,6 +74,7 @@ class ToolAsSent(Tool):
             and issubclass(model, BaseModel)
             and model.model_dump is BaseModel.model_dump
             and not issubclass(model, Result | ContentBlock)
+            and not any(map(loads_lazily, nodes_in(output_adapter(self).core_schema)))
         )
         return (model, output_adapter(self).validate_python) if is_ordinary else (None, id)
 

@@ -8,6 +8,7 @@ import inspect
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from enum import Enum
 from functools import cached_property, partial
 from operator import is_
 from typing import Any
@@ -16,16 +17,17 @@ from mcp.server.mcpserver import Audio, Image
 from mcp.server.mcpserver.resources import Resource
 from mcp_types import Result
 from pydantic import BaseModel, RootModel, ValidationError
-from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
+from pydantic_core import PydanticSerializationError, SchemaSerializer, to_json, to_jsonable_python
 from typing_extensions import is_protocol
 
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import complaints
-from lamplit.server.record_types import Record, Shape, hints_of
-from lamplit.storage.round_trip import has_fields, leaves_of, parts_of
+from lamplit.server.record_types import Record, Shape, hints_of, record_of_a_class
+from lamplit.storage.round_trip import class_of, has_fields, leaves_of, parts_of
 
-HAVE_NO_FIELDS_TO_HIDE = (str, bytes, int, float, type(None), Result, Resource, Image, Audio)
+HAVE_NO_FIELDS_TO_HIDE = (str, bytes, int, float, type(None), Enum, Result, Resource, Image, Audio)
 _written_as_by_the_sdk = partial(to_json, fallback=str)
+_EACH_BY_ITS_CLASS = SchemaSerializer({"type": "any"})
 
 
 class Misfit(ConfigurationError):
@@ -53,9 +55,17 @@ class ReturnType:
 
     def texts_if_exact(self, value: Any) -> list[str] | None:
         """The quick way, for a declared model or a list of them: the JSON of each."""
-        if self._is_exactly(value):
+        if type(value) is not dict and self._is_exactly(value):
             with suppress(PydanticSerializationError):
                 return [strict_json(each).decode() for each in (value if type(value) is list else [value])]
+            refuse_a_second_reading(value)
+        return None
+
+    def json_if_exact(self, value: object) -> bytes | None:
+        """The same in one piece, and for a dict of them too."""
+        if self._is_exactly(value):
+            with suppress(PydanticSerializationError):
+                return _EACH_BY_ITS_CLASS.to_json(value, by_alias=True, warnings="error", fallback=str)
             refuse_a_second_reading(value)
         return None
 
@@ -63,13 +73,16 @@ class ReturnType:
         """What `write` makes of `value`, with only the declared fields."""
         if self._is_exactly(value):
             whole = write(value)  # First, since any reading uses up an iterator.
-            if self.texts_if_exact(value):
+            if self.json_if_exact(value):
                 return whole
         return write(self.cut(value))
 
     def _is_exactly(self, value: Any) -> bool:
-        shape, items = (self._shape.items, value) if type(value) is list else (self._shape, [value])
-        return shape.usual_models.issuperset(map(type, items))
+        if type(value) is dict:
+            shape, items = self._shape.values, list(value.values())
+        else:
+            shape, items = (self._shape.items, value) if type(value) is list else (self._shape, [value])
+        return bool(shape and items and shape.usual_models.issuperset(map(type, items)))
 
     @property
     def dataclass_with_excluded_fields(self) -> type | None:
@@ -124,6 +137,9 @@ def _cut(shape: Shape, value: Any) -> Any:
         return _cut_dict(shape, value)
     if has_fields(value):
         return _cut_another_class(shape, value)
+    if shape.takes_items and hasattr(value, "_fields") and type(value) not in shape.others:
+        with suppress(Misfit):  # A query's row is a sequence too.
+            return _read_into(shape.records, value)
     if shape.takes_items and isinstance(value, Iterator):
         return map(partial(_cut, shape.items), value) if shape.items.may_hold_records else value
     if shape.takes_items and isinstance(value, Iterable):
@@ -171,7 +187,13 @@ def _fullest(cut: Callable[[Record, Any], Any], records: list[Record], value: ob
             cuts.append(cut(record, value))
             if cuts[-1] is value:
                 return value
-    return max(cuts, key=lambda each: len(list(leaves_of(each)))) if cuts else cut(records[0], value)
+    return max(cuts, key=_values_kept) if cuts else cut(records[0], value)
+
+
+def _values_kept(cut: object) -> int:
+    """A model's defaults were not in the result, so they do not count."""
+    kept = BaseModel.model_dump(cut, exclude_unset=True, warnings=False) if isinstance(cut, BaseModel) else cut
+    return len(list(leaves_of(kept)))
 
 
 def _cut_keys(record: Record, value: Mapping[Any, Any]) -> Any:
@@ -194,14 +216,17 @@ def _read_into(records: list[Record], value: object) -> Any:
 
 
 def _validated(record: Record, value: object) -> Any:
+    validate = record.cls.__pydantic_validator__.validate_python  # SQLModel's `model_validate` lacks these options.
     try:
-        return record.cls.model_validate(value, from_attributes=True, by_alias=True, by_name=True)
+        return validate(value, from_attributes=True, by_alias=True, by_name=True)
     except ValidationError as error:
         raise Misfit(complaints(error)) from None
 
 
 def _or_the_same(value: Mapping[Any, Any], cut: dict[Any, Any]) -> Mapping[Any, Any]:
-    return value if len(cut) == len(value) and all(map(is_, cut.values(), value.values())) else cut
+    """Another mapping than a dict would be sent as its repr."""
+    is_the_same = isinstance(value, dict) and len(cut) == len(value) and all(map(is_, cut.values(), value.values()))
+    return value if is_the_same else cut
 
 
 def _cut_another_class(shape: Shape, value: Any) -> Any:
@@ -210,10 +235,18 @@ def _cut_another_class(shape: Shape, value: Any) -> Any:
             return _fullest(_cut_record, records, value)
     if any(cls in type(value).__mro__ or is_protocol(cls) for cls in shape.others):
         return value
-    with suppress(Misfit):  # A property or a relationship is not among its parts.
-        return _read_into([record for record in shape.records if record.reads_attributes], value)
     if not has_fields(value):
+        with suppress(Misfit):
+            return _read_into(shape.records, value)
         return value
+    if readers := [it for it in shape.records if it.reads_attributes and not isinstance(value, RootModel)]:
+        try:
+            return _read_into(readers, value)  # A property or a relationship is not among its parts.
+        except Misfit:
+            if readers == shape.records:
+                raise
+    for record in shape.records:
+        _load_fields(record, value)
     parts = _written(value, by=type(value)) if hasattr(value, "__pydantic_serializer__") else parts_of(value)
     return _cut(shape, parts) if isinstance(value, RootModel) else _cut_to_a_record(shape.records, parts or {})
 
@@ -223,10 +256,18 @@ def _cut_record(record: Record, value: Any) -> Any:
     if is_exact and record.is_flat:
         return value
     if record.is_pydantics:
+        _load_fields(record, value)
         return value if (data := _cut_model(record, value)) is value else AsJson(data)
     parts = parts_of(value) or {}
     cut = {name: _cut(shape, parts[name]) for name, shape in record.fields.items() if name in parts}
     return value if is_exact and _or_the_same(parts, cut) is parts else cut
+
+
+def _load_fields(record: Record, value: object) -> None:
+    """A commit empties a row, and pydantic would write `{}`. A row that lacks only some was queried so on purpose."""
+    if isinstance(value, BaseModel) and vars(value).keys().isdisjoint(value.__pydantic_fields__):
+        for name in record.fields.keys() & value.__pydantic_fields__.keys():
+            getattr(value, name, None)
 
 
 def _cut_model(record: Record, value: Any) -> Any:
@@ -237,8 +278,14 @@ def _cut_model(record: Record, value: Any) -> Any:
                 return value
         refuse_a_second_reading(value)
     own = _written(value, by=type(value))
-    with suppress(PydanticSerializationError):
-        return _common(own, _written(value, by=record.cls, warnings="error"))
+    is_a_container = _is_only_a_container(record, value)
+    if type(value) is record.cls or not is_a_container:  # Pydantic has not checked what a bare generic holds.
+        with suppress(PydanticSerializationError):
+            return _common(own, _written(value, by=record.cls, warnings="error"))
+    if is_a_container:
+        cuts = {record.sent_as(name): cut for name, cut in _cut_fields(record, value).items()}
+        fields = to_jsonable_python({key: cut for key, cut in cuts.items() if key in own}, fallback=str)
+        return _common(own | fields, _written(value, by=record.cls) | fields)
     own, cuts = _common(own, _written(value, by=record.cls)), _cut_fields(record, value)
     if isinstance(value, RootModel):
         return only_the_keys_of(cuts["root"], own) if cuts else own
@@ -246,6 +293,12 @@ def _cut_model(record: Record, value: Any) -> Any:
         if isinstance(own, dict) and (key := record.sent_as(name)) in own:
             own[key] = only_the_keys_of(cut, own[key])
     return own
+
+
+def _is_only_a_container(record: Record, value: Any) -> bool:
+    """Such as a bare `Page` for a `Page[User]`. It masks nothing itself, and would write a row as its repr."""
+    is_a_model = isinstance(value, BaseModel) and not isinstance(value, RootModel)
+    return is_a_model and class_of(value) in record.classes and not record_of_a_class(value.__class__).may_mask
 
 
 def _cut_fields(record: Record, value: Any) -> dict[str, Any]:
