@@ -1,8 +1,10 @@
 """Tools that never return, for instances that are processes."""
 
 import asyncio
+import faulthandler
 import os
 import re
+import signal
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -49,6 +51,16 @@ async def convert_until_cancelled(job: Job) -> None:
 @app.tool()
 def keep_the_gil() -> None:
     re.fullmatch(r"(a+)+", "a" * 60 + "!")
+
+
+@app.tool()
+def fork() -> int:
+    if child := os.fork():
+        return os.waitpid(child, 0)[1]
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(5)  # So that it is not left behind if it hangs.
+    faulthandler.cancel_dump_traceback_later()  # As Python does on its way out.
+    os._exit(0)
 
 
 @app.tool()

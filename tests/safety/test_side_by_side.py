@@ -157,6 +157,28 @@ def test_so_does_one_in_which_a_thread_keeps_the_gil(app, serve):
         assert server.wait(PATIENCE) == 1
 
 
+def test_an_idle_process_may_stand_still_for_longer_than_that():
+    code = """
+import asyncio, time
+from lamplit import App
+from lamplit.http import shared_process
+
+async def stand_still():
+    async with App("idle", public=True).asgi(timeout=0.01).lifespan():
+        time.sleep(0.2)
+
+shared_process.CLOSING_SECONDS = 0
+asyncio.run(stand_still())
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=PATIENCE)
+
+
+def test_a_child_that_a_tool_forks_can_exit(app, serve):
+    client = serve(app)
+    with in_a_process(timeout=PATIENCE) as (http, _):
+        assert text_of(http.request(**call(client, "fork"))) == "0"
+
+
 def test_a_background_task_that_blocks_for_a_moment_is_left_to_finish(app, serve):
     client = serve(app)
     with in_a_process(timeout=PATIENCE) as (http, _):

@@ -21,6 +21,7 @@ from lamplit.http.blocked_loop import interrupting_overdue_calls
 from lamplit.http.replies import header, invalid_request
 from lamplit.http.router import MCP_PATH, is_mcp_request
 from lamplit.http.shared_process import prepare_for_calls, stop_the_process
+from lamplit.http.watchdog import watchdog
 from lamplit.server.background import Threads
 from lamplit.server.child_tasks import contain_child_tasks
 from lamplit.server.late_threads import late_cpu_seconds
@@ -80,7 +81,7 @@ class AsgiApp:
             Request(scope).url.replace(path=scope.get("root_path", "") + MCP_PATH, query="")
         )
         receive, send = _as_nobody(receive), _as_nobody(send)
-        with Work(self._timeout) as work, Call() as call:
+        with watchdog, Work(self._timeout) as work, Call() as call:
             if not self._has_sign_in and is_mcp_request(scope) and _is_from_a_foreign_page(scope):
                 call.status = 403
                 refusal = invalid_request(403, "This origin is not in LAMPLIT_ALLOWED_ORIGINS.")

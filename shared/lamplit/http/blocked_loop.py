@@ -1,7 +1,6 @@
 """Under an ASGI server, breaks into an async tool that is still blocking the event loop when its time is up."""
 
 import asyncio
-import faulthandler
 import signal
 import threading
 from collections.abc import Iterator
@@ -10,10 +9,10 @@ from contextlib import contextmanager
 from lamplit.core.settings import settings
 from lamplit.core.work import Overdue, current_work
 from lamplit.http.shared_process import CLOSING_SECONDS, stop_the_process
+from lamplit.http.watchdog import watchdog
 from lamplit.server.lifespan import current_lifespan
 
 _TICK_SECONDS = 0.5
-_STANDARD_ERROR = 2
 
 
 @contextmanager
@@ -32,7 +31,7 @@ def interrupting_overdue_calls(loop: asyncio.AbstractEventLoop, timeout: float) 
 
     def interrupt(*_: object) -> None:
         nonlocal blocked_for, by_the_lifespan
-        _exit_unless_called_again(timeout)
+        watchdog.put_off()
         blocked_for += _TICK_SECONDS
         # A signal's handler runs in the context of the code that it interrupts.
         by_the_lifespan = by_the_lifespan + _TICK_SECONDS if current_lifespan.get() else 0
@@ -53,12 +52,13 @@ def interrupting_overdue_calls(loop: asyncio.AbstractEventLoop, timeout: float) 
         while signal.getsignal(signal.SIGALRM) is interrupt:  # With no handler, the alarm would end the process.
             blocked_for = by_the_lifespan = 0
             signal.setitimer(signal.ITIMER_REAL, 2 * _TICK_SECONDS, _TICK_SECONDS)
-            _exit_unless_called_again(timeout)
+            watchdog.put_off()
             await asyncio.sleep(_TICK_SECONDS)
-        faulthandler.cancel_dump_traceback_later()
+        watchdog.stop()
 
     signal.signal(signal.SIGALRM, interrupt)
-    _exit_unless_called_again(timeout)
+    if not settings().on_lambda:  # Lambda pauses a process between calls, and ends one that hangs by itself.
+        watchdog.start(timeout + CLOSING_SECONDS)
     ticking = loop.create_task(keep_putting_off())
     try:
         yield
@@ -66,10 +66,4 @@ def interrupting_overdue_calls(loop: asyncio.AbstractEventLoop, timeout: float) 
         ticking.cancel()
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        faulthandler.cancel_dump_traceback_later()
-
-
-def _exit_unless_called_again(timeout: float) -> None:
-    """A thread that keeps the GIL, as a regular expression does, lets no handler run. This timer needs no GIL."""
-    if not settings().on_lambda:  # Lambda pauses a process between calls, and ends one that hangs by itself.
-        faulthandler.dump_traceback_later(timeout + CLOSING_SECONDS, file=_STANDARD_ERROR, exit=True)
+        watchdog.stop()

@@ -33,6 +33,10 @@ def measured(fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
         _runs.discard(run)
 
 
+def has_threads_at_work() -> bool:
+    return bool(_runs)
+
+
 def late_cpu_seconds() -> float:
     """Of those that are still running, each from when this first found it late."""
     total = 0.0
