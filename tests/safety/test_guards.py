@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext, suppress
 from typing import Annotated
+from uuid import uuid4
 
 import pytest
 from mcp import MCPError
@@ -10,7 +11,7 @@ from mcp.server.mcpserver.prompts import Prompt
 from mcp.server.mcpserver.tools import Tool
 from mcp_types import CallToolResult, ToolAnnotations
 
-from lamplit import App, ConfigurationError, File, Job, User
+from lamplit import App, ConfigurationError, File, Job, Upload, User
 from tests.safety.support import DAY, TASKS, Approval, Note, code_of, look
 
 HARMLESS = ToolAnnotations(idempotent_hint=True)
@@ -228,3 +229,19 @@ def test_a_client_is_not_sent_to_repeat_a_tool_that_may_have_had_an_effect(serve
     assert code_of(client.call("order_elsewhere", writes_first=False)) == "insufficient_scope"
     for name, arguments in (("pay", {}), ("order", {"writes_first": False})):
         assert client.send("tools/call", {"name": name, "arguments": arguments}).status == 403
+
+
+def test_the_kits_own_tools_ask_for_the_scopes_of_the_tool_that_they_serve(app, serve):
+    app.view("view.html", state=Note, name="show", scopes=["notes"])(lambda: None)
+
+    @app.tool(scopes=["notes"])
+    def attach(file: Upload): ...
+
+    client = serve(app)
+    calls = {
+        "save-view-state": {"viewUUID": str(uuid4()), "state": {}, "version": 0},
+        "begin-upload": {"name": "a.txt", "size": 1},
+        "request_upload": {},
+    }
+    statuses = [client.send("tools/call", {"name": name, "arguments": it}).status for name, it in calls.items()]
+    assert statuses == [403] * 3

@@ -215,6 +215,8 @@ class Server(SdkServer[LifespanResultT]):
 
     def _repeats_nothing_elsewhere(self, name: str, caller: Caller) -> bool:
         """After a step-up the client calls again. So the tool must not have begun, or must say that it is harmless."""
+        if name in self._tools.checking_access_first:
+            return True
         hints = (tool := self.tool_manager.get_tool(name)) and tool.annotations
         has_begun = bool(caller.user and caller.user.scopes.issuperset(self._guards.scopes_of("tool", name)))
         return not has_begun or bool(hints and (hints.read_only_hint or hints.idempotent_hint))

@@ -61,6 +61,8 @@ class Tools:
         self._headers: dict[str, tuple[Schema | None, bool]] = {}
         self._results = ResultChecks()
         self.on_added: list[Callable[[Tool], None]] = []
+        self.checking_access_first: set[str] = set()
+        """Those that call `check_access` for another tool before they do anything, and so can ask for a step-up."""
         for tool in manager.list_tools():
             make_portable(tool)
 

@@ -72,12 +72,13 @@ class Views:
             visibility=["app"],
             annotations=ToolAnnotations(read_only_hint=True, destructive_hint=False, open_world_hint=False),
         )
-        self._tools.add(
+        save = self._tools.add(
             self._save,
             name="save-view-state",
             visibility=["app"],
             annotations=ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False),
         )
+        self._tools.checking_access_first.add(save.name)
 
     def _get(self, viewUUID: str, view: ViewName = None, shape: Shape = None) -> VersionedState:  # noqa: N803
         """Read a view's saved state and its version. The version is 0 when nothing is saved."""

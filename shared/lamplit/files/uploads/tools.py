@@ -48,6 +48,7 @@ class UploadTools:
             self._offer_a_page()
         for own in (BEGIN_TOOL, REQUEST_TOOL) if self.has_a_page else (BEGIN_TOOL,):
             self._tools.offer_with(own, self._takers)
+            self._tools.checking_access_first.add(own)
         call_fn = tool.fn_metadata.call_fn
 
         async def checked(fn: Callable[..., Any], is_async: bool, arguments: dict[str, Any], *others: Any) -> Any:
