@@ -248,6 +248,19 @@ def test_a_thread_without_the_caller_is_told_how_to_carry_it_unless_there_is_no_
     assert not client.call("write", view_id=view_id, carry=True).is_error
 
 
+@pytest.mark.parametrize("public", [False, True])
+def test_a_pool_of_ones_own_does_not_take_a_signed_in_caller_for_nobody(serve, public):
+    app = App("tenants", public=public)
+
+    @app.tool()
+    def tenant() -> str:
+        with ThreadPoolExecutor(1) as pool:
+            user = pool.submit(current_user).result()
+        return user.subject if user else "shared"
+
+    assert ("shared" if public else "no_caller") in serve(app).call("tenant").text
+
+
 def test_without_sign_in_a_cancelled_jobs_thread_cannot_undo_a_later_save_either(serve, monkeypatch):
     monkeypatch.setattr("lamplit.jobs.lease.HEARTBEAT_SECONDS", PATIENCE)
     app = App("open", public=True)

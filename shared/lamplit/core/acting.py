@@ -116,6 +116,6 @@ def _caller(
 
 
 def _issuer() -> str:
-    if issuer := (settings().get("LAMPLIT_ISSUER") or "").strip():
+    if issuer := settings().issuer:
         return issuer
     raise ConfigurationError("A user or a team is named within an issuer, and LAMPLIT_ISSUER is not set.")

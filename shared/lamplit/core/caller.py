@@ -7,8 +7,9 @@ from typing import Any
 
 from lamplit.core.generators import blocks_in_generators, refuse_if_a_block_is_lost
 from lamplit.core.refusals import Refusal
+from lamplit.core.settings import settings
 from lamplit.core.user import User
-from lamplit.core.work import PartOfWork, Work, current_work
+from lamplit.core.work import PartOfWork, Work, current_work, is_a_stray_thread
 
 PUBLIC = "public"
 """The owner of everything that an app without sign-in stores."""
@@ -60,8 +61,12 @@ def current_caller() -> Caller:
 
 
 def current_user() -> User | None:
-    """None without sign-in, and outside a call or a job. Raises `ToolError` once that call or job has ended."""
-    caller = current_caller() if isinstance(current_work.get(), PartOfWork) else _caller_if_any()
+    """None without sign-in, and outside a call or a job.
+
+    Raises `ToolError` once that call or job has ended, and in a thread that was started without its signed-in caller.
+    """
+    needs_one = isinstance(current_work.get(), PartOfWork) or (is_a_stray_thread() and settings().issuer)
+    caller = current_caller() if needs_one else _caller_if_any()
     return caller.user if caller else None
 
 

@@ -31,6 +31,7 @@ class Settings:
         self.dead_letter_queue_arn = self.get("LAMPLIT_DEAD_LETTER_QUEUE_ARN")
         self.secret_arn = self.get("LAMPLIT_SECRET_ARN")
         self.public_url = self.get("LAMPLIT_PUBLIC_URL")
+        self.issuer = (self.get("LAMPLIT_ISSUER") or "").strip()
         self.allowed_origins = (self.get("LAMPLIT_ALLOWED_ORIGINS") or "").replace(",", " ").split()
         self.is_worker = self.get("LAMPLIT_WORKER") is not None
         self.service = self.get("POWERTOOLS_SERVICE_NAME") or "lamplit"

@@ -188,10 +188,14 @@ instances_at_work: set[object] = set()
 """While there is one, the process is a function, and a thread with no context may belong to any call or job."""
 
 
-def refuse_a_stray_thread(action: str) -> None:
+def is_a_stray_thread() -> bool:
     """One that may be working for a call or a job, but was started without its context."""
-    is_stray = current_work not in copy_context() and threading.current_thread() is not threading.main_thread()
-    if is_stray and instances_at_work:
+    has_no_context = current_work not in copy_context() and threading.current_thread() is not threading.main_thread()
+    return has_no_context and bool(instances_at_work)
+
+
+def refuse_a_stray_thread(action: str) -> None:
+    if is_a_stray_thread():
         from lamplit.core.refusals import Refusal  # It loads the SDK, which data loaders do without.
 
         raise Refusal(

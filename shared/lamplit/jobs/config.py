@@ -89,4 +89,4 @@ def require_positive(name: str, value: float, at_most: float | None = None) -> N
 
 def has_sign_in() -> bool:
     """With an issuer, even a public app has sign-in, and so no `public` owner."""
-    return bool((settings().get("LAMPLIT_ISSUER") or "").strip())
+    return bool(settings().issuer)
