@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from lamplit.core.scratch import scratch_folder
 from lamplit_app.generation.reports.pdf import charts, numbers
 from lamplit_app.generation.reports.pdf.canvas import (
     ACCENT,
@@ -39,7 +39,7 @@ class Panel(NamedTuple):
 
 
 def render(report: Report) -> Rendered:
-    with TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         # A chart's products are among those listed, since both are chosen by size.
         canvas = Canvas(report, Path(scratch), [row.name for row in (*report.regions, *_listed_products(report))])
         canvas.set_title(report.title + (" (sample data)" if report.sample else ""))
