@@ -45,8 +45,9 @@ def traceback_without(private: object, error: BaseException) -> str:
     private = [private, *map(credential, values_read.copy())]
     values = {value for value in _spellings(private) if len(value) >= _SHORTEST}
     parts = traceback.format_exception(error)
-    if any(("%" in part or "+" in part) and not _FRAME.match(part) for part in parts):  # There can be many values.
-        values |= {escaped for value in values for escaped in _in_a_url(value[:_LONGEST])}
+    messages = "".join(part[:MAX_MESSAGE_LENGTH] for part in parts if not _FRAME.match(part)).lower()
+    if "%" in messages or "+" in messages:
+        values |= _likely_in_a_url(values, messages)
     spellings = {value.lower() for value in values}
     parts = [part if _FRAME.match(part) else _hide(spellings, part) for part in parts]
     return "".join(parts)[-MAX_LENGTH:].encode(errors="backslashreplace").decode().rstrip()
@@ -69,6 +70,13 @@ def _in_a_url(value: str) -> list[str]:
     """An HTTP client's errors quote the URL. Its path and its query each escape other characters."""
     text = value.encode(errors="replace")
     return [quote_plus(text), *(quote(text, safe) for safe in ("", "/", "/:@!$&'()*+,;="))]
+
+
+def _likely_in_a_url(values: set[str], messages: str) -> set[str]:
+    """There can be many values and escaping is slow, so it is done only for those whose start is in `messages`."""
+    starts = {value[:_SHORTEST] for value in values}
+    found = {start for start in starts if any(each.lower() in messages for each in _in_a_url(start))}
+    return {escaped for value in values if value[:_SHORTEST] in found for escaped in _in_a_url(value[:_LONGEST])}
 
 
 def _hide(spellings: set[str], message: str) -> str:
