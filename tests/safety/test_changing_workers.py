@@ -42,6 +42,18 @@ def test_a_checkpoint_that_json_would_not_hold_is_refused_by_name(across, checkp
     assert f"would not hold its {place}" in across(purge, purge).get("error", "")
 
 
+def test_a_checkpoint_can_be_a_model_that_is_only_for_writing(across):
+    class Render(Progress):
+        render_id: str = Field(serialization_alias="renderId")
+
+    def purge(job: Job):
+        if job.checkpoint is None:
+            job.continue_later(checkpoint=Render(render_id="r1", next_row=7))
+        return job.checkpoint
+
+    assert across(purge, purge).get("result") == {"fileName": "", "nextRow": 7, "renderId": "r1"}
+
+
 def test_a_job_waits_for_a_worker_that_was_deployed_after_the_api(serve):
     new = App("jobs")
     new.job(name="added")(lambda: "done")

@@ -7,12 +7,13 @@ import json
 import math
 import secrets
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from pydantic import AliasChoices, RootModel, TypeAdapter
+from pydantic.fields import FieldInfo
 from pydantic_core import to_json
 
 from lamplit.aws import bucket
@@ -110,18 +111,25 @@ def _require_distinct_keys(pairs: list[tuple[str, object]]) -> None:
 
 
 def _require_readable_names(value: Any, written: Any, path: list[object]) -> None:
-    """A model that is read back would take its default for a field that it wrote under a name that it does not read."""
+    """A model that is read back would take its default for a field that it wrote under a name that it does not read.
+
+    If such a field is required, reading the model back fails loudly. So the job can only be using the plain JSON.
+    """
     value = value.root if isinstance(value, RootModel) else value
     fields, written = getattr(type(value), "__pydantic_fields__", {}), parts_of(written) or {}
+    aliases = {name: it.serialization_alias for name, it in fields.items() if it.serialization_alias in written}
+    unread = [name for name, alias in aliases.items() if alias not in (name, *_aliases_read(fields[name]))]
+    if unread and not any(fields[name].is_required() for name in unread):
+        reason = f"that is written as {aliases[unread[0]]!r} only. Use alias= in place of serialization_alias="
+        raise Withheld([*path, unread[0]], reason)
     for name, part in (parts_of(value) or {}).items():
-        written_as = name
-        if (field := fields.get(name)) and field.serialization_alias in written:
-            written_as, alias = field.serialization_alias, field.validation_alias
-            if written_as not in (name, *(alias.choices if isinstance(alias, AliasChoices) else [alias])):
-                reason = f"that is written as {written_as!r} only. Use alias= in place of serialization_alias="
-                raise Withheld([*path, name], reason)
-        if isinstance(inner := written.get(written_as, written.get(str(written_as))), dict | list):
+        if isinstance(inner := written.get(aliases.get(name, name), written.get(str(name))), dict | list):
             _require_readable_names(part, inner, [*path, name])
+
+
+def _aliases_read(field: FieldInfo) -> Sequence[object]:
+    alias = field.validation_alias
+    return alias.choices if isinstance(alias, AliasChoices) else [alias]
 
 
 def _unrolled(value: Any) -> Any:
