@@ -142,6 +142,22 @@ def test_a_form_that_would_not_read_a_field_that_it_shows_is_not_asked(app, outc
     assert "dry_run" in outcome("purge")["error"]
 
 
+def test_a_form_that_reads_no_aliases_is_asked_by_its_names(app, serve):
+    class How(BaseModel, validate_by_alias=False):
+        dry_run: bool = Field(False, alias="dryRun")
+
+    @app.job(asks=True)
+    def purge(job: Job):
+        return job.ask("how", "How?", How).dry_run
+
+    client = serve(app)
+    job = client.call("purge").data
+    client.jobs.run()
+    client.call("answer_job", id=job["id"], key="how", answer={"dry_run": True})
+    client.jobs.run()
+    assert client.call("get_job", id=job["id"]).data.get("result") is True
+
+
 def test_one_approval_does_not_stand_for_each_turn_of_a_loop(app, serve):
     ordered = []
 

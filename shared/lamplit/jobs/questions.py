@@ -67,7 +67,8 @@ def _names_read(form: type[BaseModel], name: str) -> list[str]:
     alias, config = form.model_fields[name].validation_alias, form.model_config
     choices = alias.choices if isinstance(alias, AliasChoices) else [alias or name]
     names = [each for each in choices if isinstance(each, str)]
-    return [*names, name] if config.get("validate_by_name") or config.get("populate_by_name") else names
+    by_name = config.get("validate_by_name") or config.get("populate_by_name")
+    return [*names, name] if by_name or config.get("validate_by_alias") is False else names
 
 
 def check_size(questions: Sequence[Question]) -> None:
