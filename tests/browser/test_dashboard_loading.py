@@ -233,6 +233,22 @@ def test_a_load_survives_a_cancel_remounts_a_double_click_and_a_colleagues_load(
     expect(board.panel("Load a sales file")).to_have_count(0)
 
 
+def test_a_copy_of_the_view_shows_how_its_own_load_ended(board, other, enter):
+    enter(board, "ana")
+    enter(other, "ana", arguments={"viewUUID": board.id})
+    drop(board, "may.csv", "date,region,amount (EUR)\n2026-05-31,North,1000\n")
+    board.button("Load these figures").click()
+    expect(board.summary).to_contain_text("€1,000.00")
+    board.saved(3)
+    drop(other, "letter.txt", "Dear all,")
+    other.saved(2)
+
+    board.select("North")
+    board.saved(5)
+
+    expect_step(board, "Loaded")
+
+
 def test_the_routine_in_arabic_on_a_phone_ends_with_an_undo_to_the_empty_dashboard(board, enter):
     def fits():
         return board.view.locator("#root").evaluate("root => root.scrollWidth <= root.clientWidth")

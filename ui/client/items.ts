@@ -8,6 +8,8 @@ export interface Placed {
   item: unknown;
   /** The path to the list that holds it. Each item on the way starts a new line. */
   list: string;
+  /** The name of the item that holds that list, if any. */
+  owner?: unknown;
 }
 
 /** Each waiting edit leaves a state, and those share most of their items. */
@@ -51,11 +53,6 @@ export function hasMoved(from: Placed, { item, list }: Placed): boolean {
   if (list === from.list) return false;
   if (!hasId(item)) return keepsTexts(from.item, item);
   return !isCounted(item) || labelOf(item) === labelOf(from.item);
-}
-
-/** Whether an item is still in the same list of the same item, even if that has moved. */
-export function keepsOwner(from: Placed, to: Placed): boolean {
-  return from.list.split("\n").at(-1) === to.list.split("\n").at(-1);
 }
 
 /** What to look for in other lists. Columns and cards may each count their ids from 1, so a field's name is part of it. */
@@ -129,26 +126,29 @@ export function keyedLike(earlier: Keyed, items: unknown[], isOneEdit = false): 
 }
 
 /** A copy of `value` with each list item replaced by what `change` returns, or left out for undefined. */
-export function mapItems(value: unknown, change: (placed: Placed) => unknown, list = ""): unknown {
+export function mapItems(value: unknown, change: (placed: Placed) => unknown, list = "", owner?: unknown): unknown {
   if (Array.isArray(value)) {
     return value
-      .map((item, at) => mapItems(change({ item, list }), change, `${list}\n${nameOf(item) ?? at}`))
+      .map((item, at) =>
+        mapItems(change({ item, list, owner }), change, `${list}\n${nameOf(item) ?? at}`, nameOf(item)),
+      )
       .filter((item) => item !== undefined);
   }
   if (!isObject(value)) return value;
   return Object.fromEntries(
-    Object.entries(value).map(([key, field]) => [key, mapItems(field, change, `${list}/${key}`)]),
+    Object.entries(value).map(([key, field]) => [key, mapItems(field, change, `${list}/${key}`, owner)]),
   );
 }
 
-export function forEachItem(value: unknown, visit: (placed: Placed) => void, list = ""): void {
+export function forEachItem(value: unknown, visit: (placed: Placed) => void, list = "", owner?: unknown): void {
   if (Array.isArray(value)) {
     value.forEach((item, at) => {
-      visit({ item, list });
-      forEachItem(item, visit, `${list}\n${nameOf(item) ?? at}`);
+      visit({ item, list, owner });
+      forEachItem(item, visit, `${list}\n${nameOf(item) ?? at}`, nameOf(item));
     });
   } else if (isObject(value)) {
-    for (const key in value) if (typeof value[key] === "object") forEachItem(value[key], visit, `${list}/${key}`);
+    for (const key in value)
+      if (typeof value[key] === "object") forEachItem(value[key], visit, `${list}/${key}`, owner);
   }
 }
 

@@ -4,7 +4,6 @@ import {
   hasMoved,
   interleave,
   type Keyed,
-  keepsOwner,
   keyed,
   keyedLike,
   labelOf,
@@ -57,7 +56,10 @@ export class Merge {
 
   /** Where each side has an item, if the three states leave no doubt about it. */
   #find(item: unknown): (Placed | null | undefined)[] {
-    const name = nameOf(item);
+    return this.#findName(nameOf(item));
+  }
+
+  #findName(name: unknown): (Placed | null | undefined)[] {
     const found = this.#sides.map((_, side) => this.#placesOn(side).get(name));
     return found.slice(0, 3).includes(null) ? [] : found;
   }
@@ -157,12 +159,18 @@ export class Merge {
     }
   }
 
+  /** An item's list. One that is inside a known item stays the same list wherever that item moves. */
+  #listOf({ list, owner }: Placed): string {
+    return this.#findName(owner).length ? list.slice(list.lastIndexOf("\n")) : list;
+  }
+
   /** Each list was merged by itself, so an item that moved may be in two of them, with one side's edits in each. */
   #followMoves(merged: unknown): unknown {
     const present = new Set<string>();
-    forEachItem(merged, ({ item, list }) => present.add(`${list}/${nameOf(item)}`));
+    forEachItem(merged, (placed) => present.add(`${this.#listOf(placed)}/${nameOf(placed.item)}`));
     const settled = new Set<Placed>();
-    return mapItems(merged, ({ item, list }) => {
+    return mapItems(merged, (placed) => {
+      const { item } = placed;
       const [was, here, there, again] = this.#find(item);
       // One view moved a card's id to another list, and the other deleted both the id and the card that it stood for.
       if (was && !(here && there) && mentions(this.#sides[0], item) > 1 && mentions(merged, item) === 1) {
@@ -174,12 +182,18 @@ export class Merge {
         this.missedItem ||= !same(was, here) && !same(was, there);
         return item;
       }
-      // A bare text that turns up in another list may be a tag, which has not moved at all.
-      if (!here) return there.list !== was.list && isObject(item) ? undefined : item;
-      const isCarriedAlong = keepsOwner(was, here) && !keepsOwner(was, there);
-      const home = here.list === was.list || isCarriedAlong ? there.list : here.list;
-      if (list !== home) return present.has(`${home}/${nameOf(item)}`) ? undefined : item;
-      if (home === was.list) return item;
+      if (!here) {
+        // A bare text that turns up in another list may be a tag, which has not moved at all.
+        const hasLeft = there.list !== was.list && isObject(item);
+        // This view may have removed only what held the item, after the other had taken it out.
+        return hasLeft && this.#placesOn(1).has(was.owner) ? undefined : item;
+      }
+      const home = this.#listOf(this.#listOf(here) === this.#listOf(was) ? there : here);
+      if (this.#listOf(placed) !== home) {
+        const arrives = present.has(`${home}/${nameOf(item)}`) || (again && this.#listOf(again) === home);
+        return arrives ? undefined : item;
+      }
+      if (home === this.#listOf(was)) return item;
       if (settled.has(was)) return undefined;
       settled.add(was);
       return this.#values(was.item, here.item, there.item, (again ?? here).item);

@@ -1,5 +1,5 @@
 /**
- * The quarter, regions and order that this copy of the view shows.
+ * The quarter, regions, order and load that this copy of the view shows.
  *
  * It starts from the call, overridden by what was stored. From then on it follows its own user alone, and stores only
  * what they have just chosen, so two copies never undo each other.
@@ -20,6 +20,8 @@ interface Choices {
   /** Empty for all. */
   regions?: string[];
   order?: Order;
+  /** The step of a load, as JSON. */
+  load?: string | null;
 }
 
 const NO_SELECTION = { quarter: null, regions: null, region: null, region_cleared: false };
@@ -30,7 +32,7 @@ function currentLayers() {
   if (layers?.of !== call.number) layers = { of: call.number, chosen: {} };
   const { result, restored, state } = view.snapshot;
   if (result) layers.asked ??= { quarter: call.quarter ?? result.quarter ?? undefined, regions: regionsIn(result) };
-  if (restored) layers.stored ??= read(state);
+  if (restored) layers.stored ??= { ...read(state), load: state.load };
   return layers;
 }
 
@@ -40,6 +42,7 @@ export function choices() {
     quarter: chosen.quarter ?? stored?.quarter ?? asked?.quarter,
     regions: chosen.regions ?? stored?.regions ?? asked?.regions ?? [],
     order: chosen.order ?? stored?.order ?? { by: "revenue", descending: true },
+    load: chosen.load ?? stored?.load,
   };
 }
 
@@ -63,6 +66,11 @@ export function chooseRegions(regions: string[]): void {
 export function chooseOrder(order: Order): void {
   currentLayers().chosen.order = order;
   view.setState({ sort_by: `${order.by} ${order.descending ? "descending" : "ascending"}` });
+}
+
+export function chooseLoad(load: string): void {
+  currentLayers().chosen.load = load;
+  view.setState({ load });
 }
 
 /** The regions of a result or a saved filter. */

@@ -238,6 +238,24 @@ const LIST_EDITS: Record<string, [base: unknown, first: unknown, second: unknown
     { todo: [card("b")], done: [card("a", "bob")] },
     { todo: [card("b", "bob")], done: [card("a")] },
   ],
+  "a subtask that the other view took out of a card outlives the card": [
+    [card("a", card("s")), card("b")],
+    [card("a"), card("b", card("s"))],
+    [card("b")],
+    [card("b", card("s"))],
+  ],
+  "a subtask that this view puts in a card goes where the other moved the card": [
+    { todo: [card("a"), card("b", card("s"))], done: [] },
+    { todo: [card("b", card("s"))], done: [card("a")] },
+    { todo: [card("a", card("s")), card("b")], done: [] },
+    { todo: [card("b")], done: [card("a", card("s"))] },
+  ],
+  "a subtask that the other view put in a card goes where this one moves the card": [
+    { todo: [card("a"), card("b", card("s"))], doing: [], done: [] },
+    { todo: [card("b")], doing: [card("a", card("s"))], done: [] },
+    { todo: [card("b", card("s"))], doing: [], done: [card("a")] },
+    { todo: [card("b")], doing: [], done: [card("a", card("s"))] },
+  ],
   "a card that is moved to a column that is gone stays where it was": [
     [card("todo", tea), card("done")],
     [card("todo", tea)],

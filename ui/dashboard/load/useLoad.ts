@@ -2,6 +2,7 @@
 import { isFinished, type Job } from "lamplit";
 import { useJob, useView } from "lamplit/react";
 import { useEffect, useRef, useState } from "react";
+import { choices, chooseLoad } from "../choices.ts";
 import { loads, reload, showQuarter } from "../loading.ts";
 import { view } from "../view.ts";
 import type { Answers, Outcome } from "./types.ts";
@@ -31,7 +32,8 @@ interface Starting extends Step {
 export type Load = ReturnType<typeof useLoad>;
 
 export function useLoad(allowed: boolean) {
-  const stored = useView(view).state.load;
+  useView(view);
+  const stored = choices().load;
   const saved: Step | undefined = allowed && stored ? JSON.parse(stored) : undefined;
   const [starting, setStarting] = useState<Starting>();
   const [failure, setFailure] = useState<string>();
@@ -149,7 +151,7 @@ export function useLoad(allowed: boolean) {
 }
 
 function store(step: Step): void {
-  view.setState({ load: JSON.stringify(step) });
+  chooseLoad(JSON.stringify(step));
 }
 
 /** A reading changes nothing, so it does no harm if this fails. */
