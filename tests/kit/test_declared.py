@@ -15,6 +15,7 @@ from pydantic import (
     BaseModel,
     Field,
     HttpUrl,
+    PlainSerializer,
     SecretStr,
     SerializeAsAny,
     field_serializer,
@@ -144,6 +145,19 @@ class Key:
     token: SecretStr
 
 
+class Pin(TypedDict):
+    digits: Annotated[str, PlainSerializer(lambda _: "****")]
+
+
+@dataclass
+class Card:
+    number: str = "private"
+
+    @field_serializer("number")
+    def mask(self, number) -> str:
+        return "****"
+
+
 class Login(BaseModel):
     password_hash: SecretStr
 
@@ -207,6 +221,7 @@ def replies(serve, tmp_path):
         (Profile | str, SimpleNamespace(**WHOLE, initial="a"), ANA | {"initial": "a"}),
         (Profile | list[Profile], namedtuple("Found", WHOLE)(**WHOLE), ANA | {"initial": None}),
         (list[Key], [{"token": "private"}], [{"token": "**********"}]),
+        (Card, Card(), {"number": "****"}),
         (Table, Table.committed(), ANA),
     ],
 )
@@ -303,6 +318,9 @@ def test_a_resource_keeps_to_its_type_too(serve, uri):
         (dict[str, Team], {"a": Team.model_construct(lead=WHOLE)}, {"a": {"lead": ANA}}),
         (Category, ANA | {"parent": WHOLE}, ANA | {"parent": ANA}),
         (Login, WHOLE, {"password_hash": "**********"}),
+        (list[Key], [Key("private")], [{"token": "**********"}]),
+        (list[Pin], [{"digits": "private"}], [{"digits": "****"}]),
+        (Card, Card(), {"number": "****"}),
         (Named, {"name": None}, {"name": None}),
         (Public | Account, Admin(), WHOLE),
         (Public | Mapping[str, Any], WHOLE, WHOLE),

@@ -9,11 +9,11 @@ from typing import Any, get_args
 from mcp.server.mcpserver.resources import FunctionResource, Resource, ResourceTemplate
 from mcp.server.mcpserver.tools import Tool
 from mcp_types import CallToolResult, ContentBlock, InputRequiredResult, TextContent
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 from pydantic_core import PydanticSerializationError, to_json
 
 from lamplit.server.injection import result_of
-from lamplit.server.record_types import dumps_as_usual, loads_lazily, may_mask
+from lamplit.server.record_types import Record, dumps_as_usual, loads_lazily, may_mask
 from lamplit.server.return_type import (
     HAVE_NO_FIELDS_TO_HIDE,
     AsJson,
@@ -30,8 +30,8 @@ def keep_a_tool_to_its_type(tool: Tool) -> None:
     """In the text as well as in the structured content."""
     metadata, returns = tool.fn_metadata, ReturnType(tool.fn)
     convert = metadata.convert_result
-    if _has_a_copy_of_a_class(tool) and (record := returns.dataclass_with_excluded_fields):
-        metadata.output_model = record  # The SDK's copy of it would send them.
+    if _has_a_copy_of_a_class(tool) and returns.records:
+        metadata.output_model = _with_its_masks(metadata.output_model, returns.records[0])
 
     @cache
     def has_a_part_that(test: Callable[[Any], bool]) -> bool:
@@ -47,11 +47,11 @@ def keep_a_tool_to_its_type(tool: Tool) -> None:
         if not (returns.names_the_fields_of(value) or _is_read_into_a_model(tool, value)):
             return convert(value)
         content = None
-        if has_a_part_that(_may_lose_a_field) or is_dataclass(value):
-            with suppress(Misfit):  # Validation may yet make it fit.
-                cut = returns.cut(value)
-                # A dict or a dataclass does not mask its own values, so then the text comes from the data.
-                content = None if has_a_part_that(may_mask) else as_content(cut)
+        with suppress(Misfit):  # Validation may yet make it fit.
+            if not has_a_part_that(may_mask) and (has_a_part_that(_may_lose_a_field) or is_dataclass(value)):
+                content = as_content(returns.cut(value))
+            elif has_a_part_that(loads_lazily):
+                returns.cut(value)  # It loads the rows' fields.
         data = _structured(tool, returns, _as_output(tool, value))
         content = content or as_content(_for_the_text(value, data["result"] if metadata.wrap_output else data))
         return CallToolResult(content=content or [TextContent(text="[]")], structured_content=data)
@@ -86,6 +86,14 @@ def _has_a_copy_of_a_class(tool: Tool) -> bool:
     """The SDK makes a model of a dataclass's or a plain class's annotations."""
     metadata = tool.fn_metadata
     return not metadata.wrap_output and getattr(metadata.output_model, "__module__", None) == type(metadata).__module__
+
+
+def _with_its_masks(copy: Any, record: Record) -> Any:
+    """The SDK's copy of a dataclass has only its fields' bare types."""
+    if record.excludes_a_dataclass_field or record.has_serializer_methods or record.may_mask:
+        return record.cls
+    fields: Any = {name: (record.masked[name], it) for name, it in copy.model_fields.items() if name in record.masked}
+    return create_model(copy.__name__, __base__=copy, __module__=copy.__module__, **fields) if fields else copy
 
 
 def _is_read_into_a_model(tool: Tool, value: object) -> bool:

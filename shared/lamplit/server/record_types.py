@@ -1,17 +1,19 @@
 """Reads what an annotation says about records: models, dataclasses and typed dicts."""
 
 import dataclasses
-from collections.abc import Awaitable, Coroutine, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from types import NoneType, UnionType
 from typing import Annotated, Any, Final, Literal, NotRequired, Required, Self, TypeVar, Union, get_args, get_origin
 
 from mcp.server.mcpserver.resources import Resource
 from mcp_types import ContentBlock, Result
-from pydantic import BaseModel, PlainSerializer, RootModel, SecretStr, SerializeAsAny, WrapSerializer
-from typing_extensions import NoExtraItems, ReadOnly, get_type_hints, is_typeddict
+from pydantic import BaseModel, PlainSerializer, RootModel, SecretStr, SerializeAsAny, TypeAdapter, WrapSerializer
+from typing_extensions import NoExtraItems, ReadOnly, TypedDict, get_type_hints, is_typeddict
 
 from lamplit.storage.schemas import nodes_in
+
+_typed_dict: Any = TypedDict  # Type checkers take only literals as its fields.
 
 
 class Shape:
@@ -55,7 +57,7 @@ class Shape:
         if len(self.records) != 1 or (record := self.records[0]).nested:
             return False
         if (classes := set(map(type, items))) == {dict}:
-            return not record.may_mask and record.keys.keys() >= set().union(*items)
+            return not (record.may_mask or record.masked) and record.keys.keys() >= set().union(*items)
         return classes == {record.cls} and record.is_flat
 
     def may_be(self, value: object) -> bool:
@@ -93,6 +95,10 @@ class Record:
 
     @cached_property
     def fields(self) -> dict[str, Shape]:
+        return {name: Shape(hint) for name, hint in self._hints.items()}
+
+    @cached_property
+    def _hints(self) -> dict[str, Any]:
         if issubclass(self.cls, BaseModel):
             self.cls.model_rebuild(raise_errors=False)  # It may not have been used yet.
         if self.is_pydantics:
@@ -103,7 +109,7 @@ class Record:
         else:
             hints = hints_of(self.cls)
         return {
-            name: Shape(_with_self_as(self._annotation, _filled_in(hint, self._variables)))
+            name: _with_self_as(self._annotation, _filled_in(hint, self._variables))
             for name, hint in hints.items()
             if not _is_excluded(hint)
         }
@@ -111,11 +117,29 @@ class Record:
     @cached_property
     def is_flat(self) -> bool:
         """Whether an instance of exactly this class has nothing to leave out."""
-        return not (self.nested or self.loads_lazily) and (self.is_pydantics or not self.excludes_a_dataclass_field)
+        is_sent_whole = self.is_pydantics or not (self.masked or self.excludes_a_dataclass_field)
+        return is_sent_whole and not (self.nested or self.loads_lazily)
 
     @property
     def excludes_a_dataclass_field(self) -> bool:
         return dataclasses.is_dataclass(self.cls) and len(self.fields) < len(dataclasses.fields(self.cls))
+
+    @cached_property
+    def has_serializer_methods(self) -> bool:
+        members = (member for base in self.cls.__mro__ for member in vars(base).values())
+        return any(hasattr(getattr(it, "decorator_info", None), "when_used") for it in members)
+
+    @cached_property
+    def masked(self) -> dict[str, Any]:
+        """The hints of the fields whose masks pydantic would not apply, because the class is not its own."""
+        hints = {} if self.is_pydantics else self._hints
+        return {name: it for name, it in hints.items() if self.has_serializer_methods or _names(_is_a_mask, it)}
+
+    @cached_property
+    def masker(self) -> TypeAdapter[Any]:
+        """For only those fields, since pydantic may not know the others' types. A method needs the whole class."""
+        kind = self._annotation if self.has_serializer_methods else _typed_dict("Masked", self.masked, total=False)
+        return TypeAdapter(kind | None, config={"arbitrary_types_allowed": True})  # A bare class takes no config.
 
     @cached_property
     def may_mask(self) -> bool:
@@ -157,10 +181,7 @@ class Record:
 
     @property
     def _nodes(self) -> Iterable[Any]:
-        if not issubclass(self.cls, BaseModel):
-            return ()
-        self.cls.model_rebuild(raise_errors=False)
-        return nodes_in(self.cls.__pydantic_core_schema__)
+        return nodes_in(self.cls.__pydantic_core_schema__) if self.is_pydantics and self.fields else ()
 
     @property
     def _infos(self) -> Any:
@@ -186,10 +207,10 @@ class Record:
     def _is_rewritten(self, name: str) -> bool:
         """Then a serializer decides what is sent, and the field may lead back to its parent."""
         if not self.is_pydantics:
-            return False
+            return name in self.masked
         methods = self.cls.__pydantic_decorators__
         return (
-            _names_a_serializer(self._infos[name].rebuild_annotation())
+            _names(_is_a_serializer, self._infos[name].rebuild_annotation())
             or any(it.info.mode == "plain" for it in methods.model_serializers.values())
             or any({name, "*"} & set(it.info.fields) for it in methods.field_serializers.values())
         )
@@ -235,8 +256,17 @@ def _names_a_record(option: Any, around: tuple[Any, ...] = ()) -> bool:
     return _is_a_record(_class_of(option)) or any(_names_a_record(each, (*around, option)) for each in inside)
 
 
-def _names_a_serializer(hint: Any) -> bool:
-    return isinstance(hint, PlainSerializer | WrapSerializer) or any(map(_names_a_serializer, get_args(hint)))
+def _names(test: Callable[[Any], bool], hint: Any, around: tuple[Any, ...] = ()) -> bool:
+    inside = () if hint is None or hint in around else (*get_args(hint), _meant_by(hint))
+    return test(hint) or any(_names(test, each, (*around, hint)) for each in inside)
+
+
+def _is_a_serializer(hint: Any) -> bool:
+    return isinstance(hint, PlainSerializer | WrapSerializer)
+
+
+def _is_a_mask(hint: Any) -> bool:
+    return _is_a_serializer(hint) or hasattr(hint, "get_secret_value")
 
 
 def may_mask(node: Any) -> bool:

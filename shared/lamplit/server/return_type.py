@@ -85,8 +85,8 @@ class ReturnType:
         return bool(shape and items and shape.usual_models.issuperset(map(type, items)))
 
     @property
-    def dataclass_with_excluded_fields(self) -> type | None:
-        return next((record.cls for record in self._shape.records if record.excludes_a_dataclass_field), None)
+    def records(self) -> list[Record]:
+        return self._shape.records
 
     @cached_property
     def _shape(self) -> Shape:
@@ -200,13 +200,25 @@ def _cut_keys(record: Record, value: Mapping[Any, Any]) -> Any:
     if record.may_mask or (record.reads_other_keys and value.keys() - record.keys.keys()):
         return _validated(record, value)
     cut = {
-        key: _cut(record.keys[key], part) if key in record.keys else part
+        key: _cut(record.keys[key], part) if key in record.keys and key not in record.masked else part
         for key, part in value.items()
         if key in record.keys or record.allows_extra
     }
     if len(cut) < len(value) and (lacking := record.lacking_in(value) or ([] if cut else list(record.fields))):
         raise _lacks(lacking[0])
-    return _or_the_same(value, cut)
+    return _masked(record, value, cut) if record.masked else _or_the_same(value, cut)
+
+
+def _masked(record: Record, value: object, cut: dict[str, Any]) -> Any:
+    """A dataclass or a dict does not apply its own masks, so pydantic reads and writes those fields."""
+    try:
+        read = record.masker.validate_python(value if record.has_serializer_methods else cut, by_name=True)
+        data = record.masker.dump_python(read, mode="json", fallback=str, warnings="error")
+    except ValidationError as error:
+        raise Misfit(complaints(error)) from None
+    except PydanticSerializationError:  # It quotes the values.
+        raise Misfit(f"A field of {record.cls.__name__} holds another type, or its serializer failed.") from None
+    return data if record.has_serializer_methods else cut | data
 
 
 def _read_into(records: list[Record], value: object) -> Any:
@@ -259,7 +271,10 @@ def _cut_record(record: Record, value: Any) -> Any:
         _load_fields(record, value)
         return value if (data := _cut_model(record, value)) is value else AsJson(data)
     parts = parts_of(value) or {}
-    cut = {name: _cut(shape, parts[name]) for name, shape in record.fields.items() if name in parts}
+    cut = {name: parts[name] for name in record.fields if name in parts}
+    cut |= {name: _cut(shape, cut[name]) for name, shape in record.nested.items() if name in cut}
+    if record.masked:
+        return _masked(record, value, cut)
     return value if is_exact and _or_the_same(parts, cut) is parts else cut
 
 
