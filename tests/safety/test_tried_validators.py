@@ -1,5 +1,6 @@
 """The kit tries validators on made-up objects, which must leave no trace."""
 
+import cProfile
 import itertools
 from functools import cache
 
@@ -62,3 +63,46 @@ def test_a_cache_keeps_no_answer_for_a_made_up_value_that_a_real_one_would_get(v
 
     run = version(Plan)
     assert [saved(run, Plan, tier=tier, seats=1).price for tier in (2, 1)] == [99, 9]
+
+
+def test_a_conversion_that_comes_after_a_request_is_seen_in_both_directions(version):
+    def rate():
+        return (Table().get("rates", "EUR") or {}).get("rate", 2)
+
+    class New(BaseModel):
+        euros: float
+
+        @model_validator(mode="before")
+        @classmethod
+        def convert(cls, data):
+            return data if "euros" in data else {"euros": rate() * data.get("pounds", 0)}
+
+    class Old(BaseModel):
+        pounds: float = 0
+
+    class ConvertsBack(Old):
+        @model_validator(mode="before")
+        @classmethod
+        def convert(cls, data):
+            return data if "pounds" in data else {"pounds": 1 / rate() * data.get("euros", 0)}
+
+    saved(version(Old), Old, pounds=1)
+    version(New)(lambda values: values.update("key", lambda it: New(euros=it.euros + 6)))
+    assert "has converted pounds" in version(Old)(lambda values: values.get("key"))
+    assert version(ConvertsBack)(lambda values: values.get("key")).value.pounds == 4
+
+
+def test_a_profiler_goes_on_after_a_trial(version):
+    class Price(BaseModel):
+        euros: float
+        convert = model_validator(mode="before")(lambda data: {"euros": data.get("euros") or data["cents"] / 100})
+
+    def profiled(values):
+        def afterwards(): ...
+
+        with cProfile.Profile() as profiler:
+            values.put("key", Price(euros=1))
+            afterwards()
+        return afterwards.__code__ in [it.code for it in profiler.getstats()]
+
+    assert version(Price)(profiled) is True

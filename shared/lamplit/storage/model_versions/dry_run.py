@@ -1,9 +1,10 @@
 """Keeps a validator that is tried on a made-up object from sending anything, such as a request for the next number."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
+from typing import Any
 
 from lamplit.core.work import Work, current_work
 
@@ -31,17 +32,20 @@ class _Stop(BaseException):
 @contextmanager
 def dry_run() -> Iterator[None]:
     """Raises `WouldSendError` in place of this thread's first request."""
-    around, profiler = current_work.get(), sys.getprofile()
+    around = current_work.get()
+    # Only these hooks also see the app's own clients, and leave other threads alone. A profiler written in C cannot be
+    # put back, so its hook is taken only while a debugger or coverage has the other.
+    set_hook: Callable[[Any], None] = sys.setprofile if sys.gettrace() else sys.settrace
+    profiler = sys.getprofile() if sys.gettrace() else None
     with Work() as work:  # A job numbers its spends and events, and these must not count.
         work.caller = around.caller if around else None
-        # Only a profile function also sees the app's own clients, and leaves other threads alone.
-        sys.setprofile(_stop_at_a_sender)
+        set_hook(_stop_at_a_sender)
         try:
             yield
         except _Stop:
             raise WouldSendError from None
         finally:
-            sys.setprofile(profiler if callable(profiler) else None)
+            set_hook(profiler if callable(profiler) else None)
 
 
 def _stop_at_a_sender(frame: FrameType, event: str, _: object) -> None:

@@ -5,12 +5,13 @@ That it names two fields is not enough: one may be a value, or a field that it d
 
 from collections.abc import Iterator, Set
 from contextlib import suppress
+from itertools import product
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from lamplit.storage.model_versions.dry_run import dry_run
+from lamplit.storage.model_versions.dry_run import WouldSendError, dry_run
 from lamplit.storage.model_versions.json_data import Path
 from lamplit.storage.model_versions.layout import Layout
 from lamplit.storage.model_versions.older_names import constants_in, texts_in
@@ -97,12 +98,16 @@ class _Sample:
 
     def findings(self, validator: Schema, place: Path, names: list[str]) -> Iterator[Finding]:
         for missing in self._fields_to_leave_out(place):
-            for older, changes in _Trial(validator, _copy(self.data, missing), place, names).changes_by(names):
+            trial, kind = _Trial(validator, _copy(self.data, missing), place, names), self.classes[place]
+            if trial.is_stopped:  # After its request, it may convert anything that it names.
+                beside = [newer for path, newer in self.fields.items() if path[:-1] == place]
+                yield from (Finding(older, kind, newer, kind) for older, newer in product(names[:_MAX_TEXTS], beside))
+            for older, changes in trial.changes_by(names):
                 for path, newer in self.fields.items():
                     if changes is None or any(change[: len(path)] == path for change in changes):
                         is_there = not any((*path[:-1], newer)[: len(it)] == it for it in missing)
                         overwrites = is_there and not self.agrees
-                        yield Finding(older, self.classes[place], newer, self.classes[path[:-1]], overwrites)
+                        yield Finding(older, kind, newer, self.classes[path[:-1]], overwrites)
 
     def _fields_to_leave_out(self, place: Path) -> list[frozenset[Path]]:
         """A validator may convert only where the newer field is missing, and may need the others."""
@@ -154,6 +159,7 @@ class _Trial:
         self._validator, self._data, self._place = validator, data, place
         self._texts = texts[:_MAX_TEXTS]
         self._usual = self._outcome([_NO_NAME], 1)
+        self.is_stopped = self._usual == WouldSendError.__name__
         # Where it puts a key that it does not know.
         paths = [] if isinstance(self._usual, str) else self._usual
         self._passed_on = {place, *(path[: path.index(_NO_NAME)] for path in paths if _NO_NAME in path)}
