@@ -60,8 +60,9 @@ class Gateway(BaseModel):
         (dict, made({number: f"text {number}" for number in range(200)} | {200: KEY}, exclude=True)),
         (Database, Field(default_factory=Database)),
         (Gateway, Gateway()),
+        (str, made("postgres://app:whisper@db/orders")),
     ],
-    ids=["converted", "a dict", "a tuple", "beside new text", "after much text", "in a URL in a default", "as text"],
+    ids=["converted", "dict", "tuple", "beside new text", "after much text", "URL in a default", "as text", "password"],
 )
 def test_a_key_is_not_stored(field):
     assert b"whisper" not in zlib.decompress(base64.b64decode(submit(job(field=field))["_at_submission"]))

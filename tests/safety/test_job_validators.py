@@ -47,14 +47,25 @@ def test_a_validator_converts_a_jobs_argument_once(across, kind):
     assert across(pay, pay, payments=[{"to": "a", "amount": 12}, {"to": "b", "amount": 0}])["result"] == 1200
 
 
-@pytest.mark.parametrize("keys", [[None], [None, "mine"]], ids=["all", "some"])
-def test_what_a_validator_puts_in_place_of_a_null_is_the_same_in_each_run(keys):
-    charge = create_model("Charge", key=(Annotated[str | None, AfterValidator(lambda it: it or uuid4().hex)], None))
+@pytest.mark.parametrize("keys", [[None], [""], [[]], [None, "mine"]], ids=["null", "text", "list", "some"])
+def test_what_a_validator_puts_in_place_of_a_blank_is_the_same_in_each_run(keys):
+    charge = create_model("Charge", key=(Annotated[Any, AfterValidator(lambda it: it or uuid4().hex)], None))
 
     def pay(charges: list[charge]): ...
 
     arguments = Arguments("pay", pay, dict)
     stored = json.loads(arguments.pack({"charges": [{"key": it} for it in keys]}, {}, {}))
+    assert arguments.unpack(stored, print) == arguments.unpack(stored, print)
+
+
+def test_so_is_an_object_that_it_makes_for_only_some_items():
+    label = create_model("Label", id=(UUID, Field(default_factory=uuid4)))
+    parcel = create_model("Parcel", label=Annotated[label | None, AfterValidator(lambda it: it or label())])
+
+    def ship(parcels: list[parcel]): ...
+
+    arguments = Arguments("ship", ship, dict)
+    stored = json.loads(arguments.pack({"parcels": [{"label": None}, {"label": {"id": uuid4().hex}}]}, {}, {}))
     assert arguments.unpack(stored, print) == arguments.unpack(stored, print)
 
 

@@ -7,8 +7,9 @@ A leaf that has a secret in it is stored as "masked".
 
 import dataclasses
 import hashlib
+import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sized
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -37,6 +38,12 @@ UNKNOWN = "?"
 _TEXT = "="
 """Starts the text of a leaf that was sent. For speed, a list or a dict of these gets only one digest."""
 
+_BLANKS: list[object] = [None, "", []]
+"""Many clients send these for what they leave out, so a value that has taken the place of one was not sent."""
+
+_PASSWORD_IN_A_URL = re.compile(r"://[^\s:/]*(:[^\s/?]+@)")
+"""With the marks around it, since a password such as `postgres` is also an ordinary word."""
+
 _SECRETS = (Secret, SecretStr, SecretBytes)
 _URLS = (AnyUrl, PostgresDsn, MongoDsn, NatsDsn)
 _DEEPEST = 100
@@ -49,8 +56,10 @@ class Sent:
     def __init__(self, values: Iterable[Any]) -> None:
         self.objects, self.by_key = 0, defaultdict[str, list[Any]](list)
         self._inner: dict[str | None, Sent] = {}
+        self.has_gaps = False
+        """Whether some items of a list left out this place, or one that holds it."""
         left = list(values)
-        self.count, self.nulls = len(left), left.count(None)
+        self.count, self.blanks = len(left), sum(map(left.count, _BLANKS))
         while left:
             if type(value := left.pop()) in PLAIN:
                 continue
@@ -70,7 +79,8 @@ class Sent:
                 for key in (it for it in rest if isinstance(it, str)):
                     found = Sent(found).by_key[key]
                 values += found
-            self._inner[name] = Sent(values)
+            inner = self._inner[name] = Sent(values)
+            inner.has_gaps = self.has_gaps or inner.count - inner.blanks < self.objects
         return self._inner[name]
 
 
@@ -124,6 +134,8 @@ class Snapshots:
             content = content_of(value)
         except (ValueError, TypeError):
             return self._withhold(value, sent, path)
+        if keep and type(content) is str and "@" in content:
+            self.secrets += _PASSWORD_IN_A_URL.findall(content)
         return ["leaf", name_of(cls), content] if keep else _text_of(content)
 
     def _of_items(self, value: Any, sent: Sent | None, path: Path, keep: bool) -> Snapshot:
@@ -166,18 +178,17 @@ class Snapshots:
             inner = sent.under(name, self._aliases.get(name, ()))
             # If no object was sent, a validator built this one, and only its defaults count as left out.
             is_built = not sent.objects and (isinstance(value, dict) or self._is_set(value, name))
-            # Many clients send null for what they leave out, so a value that has taken its place was not sent.
-            is_sent = inner.count > inner.nulls or (inner.nulls and _is_empty(part))
+            is_sent = inner.count > inner.blanks or (inner.blanks and _is_empty(part))
             found[name] = inner if is_sent or is_built else None
         return found
 
     def _may_be_left_out(self, value: Any, name: str, part: Any, sent: Sent, inner: Sent) -> bool:
         """Some items of a list sent this field. If more than those have it set, a validator has filled it in."""
-        if inner is sent or (times_sent := inner.count - inner.nulls) >= sent.objects:
+        if inner is sent or not (inner.has_gaps and sent.objects):
             return False
         is_set = inner.count >= sent.objects or self._is_set(value, name)
-        self._times_set[inner] = self._times_set.get(inner, 0) + (is_set and not (inner.nulls and _is_empty(part)))
-        if self._times_set[inner] > times_sent:
+        self._times_set[inner] = self._times_set.get(inner, 0) + (is_set and not (inner.blanks and _is_empty(part)))
+        if self._times_set[inner] > inner.count - inner.blanks:
             self._filled_in.add(inner)
         return not is_set or inner in self._filled_in
 
@@ -243,7 +254,7 @@ def name_of(cls: type) -> str:
 
 
 def _is_empty(value: Any) -> bool:
-    return value is None or (isinstance(value, (str, dict, *COLLECTIONS)) and not value)
+    return value is None or (_is_a(type(value), Sized) and not len(value))
 
 
 def _text_of(content: object) -> str:
