@@ -219,6 +219,31 @@ def test_a_file_outlasts_a_version_of_the_model_that_has_no_field_for_it(serve, 
     assert client.call("read").text == "kept"
 
 
+@pytest.mark.parametrize("way", ["delete, then put", "put, then delete", "swap"])
+def test_a_file_moves_with_a_value_whose_model_has_it_only_as_an_extra_field(office, way):
+    class Older(BaseModel, extra="allow"):
+        title: str
+
+    app, _, start = office
+    older = app.collection("inbox", Older, shared_by="org_id")
+
+    @app.tool()
+    def move() -> None:
+        source, target = older.update("k", lambda expense: expense), older.put("other", Older(title="Bus"))
+        if way == "delete, then put":
+            older.delete("k")
+        elif way == "swap":
+            older.put("k", target.value, source.version)
+        older.put("other", source.value, target.version)
+        older.delete("k")
+
+    ada = start()
+    sweep_after(ada, 2 * DAY)
+    assert not ada.call("move").is_error
+    sweep_after(ada, 40 * DAY)
+    assert ada.call("receipts").data["result"] == ["42 EUR"]
+
+
 def test_a_job_keeps_its_file_for_as_long_as_it_waits_and_no_longer(ada):
     expense = ada.call("save", key="k", expense={"title": "", "receipt": ada.upload(b"42 EUR", "taxi.txt")}).data
     ada.advance(DAY - HOUR)

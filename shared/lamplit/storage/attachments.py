@@ -10,6 +10,9 @@ from pydantic import BaseModel
 STORED_ID = "$upload"
 """The key of an upload's id in a stored value. No model's own field has this name, but a dict's key can."""
 
+FILE_MARK = f'"{STORED_ID}"'
+"""JSON without this refers to no file."""
+
 value_being_read: ContextVar[str] = ContextVar("lamplit.value_being_read", default="")
 """What a stored value says of a file was checked when it was saved. What any other JSON says is only a claim."""
 
@@ -31,7 +34,7 @@ class Attachments(Protocol):
 
 
 def may_refer_to_a_file(text: str) -> bool:
-    return f'"{STORED_ID}"' in text
+    return FILE_MARK in text
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from lamplit import clock
 from lamplit.core.refusals import Refusal
 from lamplit.core.sharing import Team
 from lamplit.storage.allowance import Allowance, share_of
-from lamplit.storage.attachments import Attachments, may_refer_to_a_file
+from lamplit.storage.attachments import FILE_MARK, Attachments, may_refer_to_a_file
 from lamplit.storage.fence import transact_while_held, write_while_held
 from lamplit.storage.filling import Filler
 from lamplit.storage.indexes import has_entries
@@ -20,6 +20,7 @@ from lamplit.storage.writes import ABSENT, LIVE, Delete, Item, Put, Write
 
 _UNCHANGED = f"{LIVE} AND #version = :version"
 _SAME_FIELDS_AND_SHARE = "#fields = :fields AND #share = :share"
+_HAS_NO_FILE = "NOT contains(#value, :file_mark)"
 
 
 class Address(NamedTuple):
@@ -68,21 +69,20 @@ class ValueWriter(Generic[Model]):
         return bool(item["version"] == version)
 
     def write_unread(self, at: Address, written: Written[Model], version: int) -> Item:
-        """The usual save, in one plain write: the item holds no unknown field, and keeps its share and its entries."""
+        """The usual save, in one write: the item has no unknown field or file, and keeps its share and entries."""
         item = self._item(at, written, {"version": version})
-        condition = f"{_UNCHANGED} AND {_SAME_FIELDS_AND_SHARE} AND {has_entries(item['entries'])}"
+        condition = f"{_UNCHANGED} AND {_SAME_FIELDS_AND_SHARE} AND {has_entries(item['entries'])} AND {_HAS_NO_FILE}"
         try:
-            self._send_unread(Put(item, condition, item | {"version": version}))
+            self._send_unread(Put(item, condition, item | {"version": version, "file_mark": FILE_MARK}))
         except ConditionFailed as failure:
             _raise_unless_own(failure.current, item)
         return item
 
     def write_over(self, at: Address, written: Written[Model], old: Item | None) -> Item:
         """Replace `old`. DynamoDB recognises a repeated transaction, so a lost reply changes nothing twice."""
-        before, text = old or {"version": 0}, written.text.under_own_names
+        before = old or {"version": 0}
         item = self._item(at, written, before)
-        if self.files and (self.may_have_files or may_refer_to_a_file(text)):  # It may be in an unknown field.
-            self.files.before_write(at.pk, at.sk, before.get("value", ""), text)
+        self._follow_files(at, before.get("value", ""), written.text.under_own_names)
         put = Put(item, _is_still(old) if old else ABSENT, before)
         others = [*self._counting(at, old, item), *self._reindexing(at, before, item)]
         try:
@@ -99,17 +99,24 @@ class ValueWriter(Generic[Model]):
 
     def delete(self, at: Address, expected: Item, version: int | None) -> None:
         """Delete the item if it has the share and the entries of `expected`, and `version` if that is given."""
-        if self.files and self.may_have_files:
-            self.files.before_write(at.pk, at.sk, expected.get("value", ""), "")
+        self._follow_files(at, text := expected.get("value", ""), "")
         share, entries = expected.get("share", 0), expected.get("entries")
         has_share = "#share = :share" if share else "attribute_not_exists(#share)"
         condition = f"{LIVE if version is None else _UNCHANGED} AND {has_share} AND {has_entries(entries)}"
-        delete = Delete(at.pk, at.sk, condition, {"version": version, "share": share, "entries": entries})
+        if not may_refer_to_a_file(text):
+            condition += f" AND {_HAS_NO_FILE}"
+        values = {"version": version, "share": share, "entries": entries, "file_mark": FILE_MARK}
+        delete = Delete(at.pk, at.sk, condition, values)
         others = [self.allowance.count(at.owner, -share), *self._reindexing(at, expected, {})]
         try:
             transact_while_held(self.table, delete, *others)
         except ConditionFailed as failure:
             raise Overtaken(failure.current) from None
+
+    def _follow_files(self, at: Address, old: str, new: str) -> None:
+        """This goes by the text and not by the model, because a file may be in a field of another version."""
+        if self.files and (may_refer_to_a_file(old) or may_refer_to_a_file(new)):
+            self.files.before_write(at.pk, at.sk, old, new)
 
     def _item(self, at: Address, written: Written[Model], before: Item) -> Item:
         """`before` has only the version if the old item was not read."""

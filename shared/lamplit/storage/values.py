@@ -9,6 +9,7 @@ from typing import Any, Generic
 from lamplit.core.refusals import Refusal
 from lamplit.core.work import current_work
 from lamplit.storage.allowance import SMALLEST_SHARE
+from lamplit.storage.attachments import may_refer_to_a_file
 from lamplit.storage.completions import completion, store_completions
 from lamplit.storage.model_versions import Model, Written
 from lamplit.storage.model_versions.made_up_fields import with_made_up_fields
@@ -76,8 +77,8 @@ class Values(Generic[Model]):
         """Version 0 says that nothing is stored yet."""
         written = self._writer.encode(value)
         # A value that brings unknown fields along, or may bring or drop a file, needs the item that it replaces.
-        needs_the_item = version and (self._writer.may_have_files or has_origins(value))
-        old = self._table.get(at.pk, at.sk) if needs_the_item else None
+        has_files = self._writer.may_have_files or may_refer_to_a_file(written.text.under_own_names)
+        old = self._table.get(at.pk, at.sk) if version and (has_files or has_origins(value)) else None
         for _ in range(_TRIES):
             if old and not self._writer.is_as_read(old, version):
                 break
