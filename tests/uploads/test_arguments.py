@@ -97,6 +97,13 @@ def test_a_union_that_would_take_an_id_for_text_is_refused(serve):
     assert client.call("kinds", first=file, second=file, third="text").data["result"] == [True, True, False]
 
 
+def test_a_subclass_cannot_add_a_field_which_would_be_lost():
+    with pytest.raises(ConfigurationError, match="Photo would lose 'caption'"):
+
+        class Photo(Upload):
+            caption: str = ""
+
+
 def test_a_model_that_sends_a_file_name_is_told_how_to_get_an_id(ada):
     refusal = ada.call("read", file="receipt.pdf")
 

@@ -26,6 +26,7 @@ from pydantic import (
 
 from lamplit.aws import bucket
 from lamplit.core.caller import current_caller
+from lamplit.core.errors import ConfigurationError
 from lamplit.core.refusals import Refusal, WorkEnded
 from lamplit.core.scratch import scratch_folder
 from lamplit.files.uploads.config import ID_PATTERN, ID_SCHEMA, MAX_PER_CALL, REQUEST_TOOL
@@ -76,6 +77,14 @@ class Upload(BaseModel):
     _about: _About | None = PrivateAttr(None)
     """Known only once the caller is shown to have access: by a check, or by having read a value that has it."""
     _record: Record | None = PrivateAttr(None)
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        if added := sorted(cls.model_fields.keys() - {"id"}):
+            raise ConfigurationError(
+                f"{cls.__name__} would lose {added[0]!r}, because an Upload is sent and stored as the file alone. "
+                "Use a model that has this field and one of type Upload."
+            )
 
     @property
     def name(self) -> str:
