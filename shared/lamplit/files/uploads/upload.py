@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Self, TypeVar
 
@@ -173,10 +174,15 @@ class Upload(BaseModel):
 
 def _as_saved(upload_id: str, stored: str) -> dict[str, Any]:
     """A validator may pass on a stored file by its id."""
-    for _, part in containers(json.loads(stored)):
-        if isinstance(part, dict) and part.get(STORED_ID) == upload_id:
-            return part
+    if saved := _files_in(stored).get(upload_id):
+        return saved
     raise ValueError("this was not saved as an Upload, so nothing keeps its file. Read it as it was saved.")
+
+
+@lru_cache(maxsize=1)  # Each of a value's files asks, and there may be thousands.
+def _files_in(stored: str) -> dict[str, dict[str, Any]]:
+    parts = (part for _, part in containers(json.loads(stored)))
+    return {str(part[STORED_ID]): part for part in parts if isinstance(part, dict) and STORED_ID in part}
 
 
 def check_uploads_in(value: object) -> None:
