@@ -53,12 +53,20 @@ def keep_the_gil() -> None:
     re.fullmatch(r"(a+)+", "a" * 60 + "!")
 
 
+def slow_down_forks() -> None:
+    """The event loop's tick then comes between the kit's preparation and the fork, as it can under load."""
+
+    def end_if_it_hangs() -> None:
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(5)
+
+    os.register_at_fork(before=lambda: threading.Event().wait(0.6), after_in_child=end_if_it_hangs)
+
+
 @app.tool()
 def fork() -> int:
     if child := os.fork():
         return os.waitpid(child, 0)[1]
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.alarm(5)  # So that it is not left behind if it hangs.
     faulthandler.cancel_dump_traceback_later()  # As Python does on its way out.
     os._exit(0)
 

@@ -175,7 +175,8 @@ asyncio.run(stand_still())
 
 def test_a_child_that_a_tool_forks_can_exit(app, serve):
     client = serve(app)
-    with in_a_process(timeout=PATIENCE) as (http, _):
+    first = "from tests.safety.stuck_app import slow_down_forks; slow_down_forks()"
+    with in_a_process(timeout=PATIENCE, first=first) as (http, _):
         assert text_of(http.request(**call(client, "fork"))) == "0"
 
 

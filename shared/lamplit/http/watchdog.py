@@ -2,6 +2,7 @@
 
 import faulthandler
 import os
+import threading
 
 from lamplit.server.late_threads import has_threads_at_work
 
@@ -18,6 +19,7 @@ class _Watchdog:
         self._seconds: float | None = None
         self._calls = 0
         self._is_set = False
+        self._in_use = threading.Lock()
 
     def __enter__(self) -> None:
         self._calls += 1
@@ -32,16 +34,35 @@ class _Watchdog:
 
     def stop(self) -> None:
         self._seconds = None
-        self.clear()
+        self._clear()
 
     def put_off(self) -> None:
-        if self._seconds and (self._calls or has_threads_at_work()):
-            self._is_set = True
-            faulthandler.dump_traceback_later(self._seconds, file=_STANDARD_ERROR, exit=True)
-        else:
-            self.clear()
+        # A signal's handler must not wait. Whoever has the lock puts the timer off when they are done.
+        if not self._in_use.acquire(blocking=False):
+            return
+        try:
+            if self._seconds and (self._calls or has_threads_at_work()):
+                self._is_set = True
+                faulthandler.dump_traceback_later(self._seconds, file=_STANDARD_ERROR, exit=True)
+            else:
+                self._clear()
+        finally:
+            self._in_use.release()
 
-    def clear(self) -> None:
+    def before_fork(self) -> None:
+        """A child does not get the timer's thread, and would wait for it for ever. Other threads run until the fork."""
+        self._in_use.acquire()
+        self._clear()
+
+    def in_parent(self) -> None:
+        self._in_use.release()
+        self.put_off()
+
+    def in_child(self) -> None:
+        self._seconds = None
+        self._in_use.release()
+
+    def _clear(self) -> None:
         if self._is_set:  # Otherwise the timer may be someone else's, such as pytest's.
             self._is_set = False
             faulthandler.cancel_dump_traceback_later()
@@ -50,5 +71,6 @@ class _Watchdog:
 watchdog = _Watchdog()
 
 if hasattr(os, "register_at_fork"):
-    # A child does not get the timer's thread, and would wait for it for ever on its way out.
-    os.register_at_fork(before=watchdog.clear, after_in_parent=watchdog.put_off, after_in_child=watchdog.stop)
+    os.register_at_fork(
+        before=watchdog.before_fork, after_in_parent=watchdog.in_parent, after_in_child=watchdog.in_child
+    )
