@@ -127,6 +127,18 @@ def test_nor_an_argument_that_is_escaped_or_indented_on_its_way(serve, log, quot
     assert "hush" not in line["exception"]
 
 
+def test_nor_a_turkish_name(serve, log):
+    app = App("careless")
+
+    @app.tool()
+    def find(name: str):
+        raise LookupError(f"No customer {name} or {name.lower()}")
+
+    serve(app).call("find", name="İpek Kaya")
+    [line] = log()
+    assert line["exception"].endswith("No customer <hidden> or <hidden>")
+
+
 @pytest.mark.parametrize("where", ["tool", "job", "block"])
 def test_a_traceback_says_no_more_of_a_user_than_their_subject(serve, log, where):
     app, claims = App("crm"), {"email": "ana@hush.example", "address": {"street": "1 Hush Lane"}}

@@ -24,6 +24,8 @@ _SHORTEST = 4
 _DISTINCTIVE = 12
 # A longer value is known by its start, because it may be quoted only in part.
 _LONGEST = 64
+# Lower case turns the Turkish İ into an i and this mark. A pattern matches İ only without the mark.
+_DOT_ABOVE = "\N{COMBINING DOT ABOVE}"
 _PYDANTIC_INPUT = re.compile(r"(?<=input_value=).*?(?=, input_type=\w+\]$|\Z)", re.DOTALL | re.MULTILINE)
 _QUOTED = re.compile(rf"""(?<!\w)(['"])(.{{{_SHORTEST},}}?)\1(?!\w)""")
 _PART_OF_A_CREDENTIAL = re.compile(rf"[\w+/=~-]{{{_DISTINCTIVE},}}")
@@ -93,9 +95,10 @@ def _hide(spellings: set[str], message: str) -> str:
 
 
 def _pattern(start: str) -> str:
+    text = re.escape(start).replace(_DOT_ABOVE, f"{_DOT_ABOVE}?")
     if len(start) == _LONGEST:
-        return rf"{re.escape(start)}.*(?=\n)"
-    return re.escape(start) if len(start) >= _DISTINCTIVE else rf"(?<!\w){re.escape(start)}(?!\w)"
+        return rf"{text}.*(?=\n)"
+    return text if len(start) >= _DISTINCTIVE else rf"(?<!\w){text}(?!\w)"
 
 
 def _spellings(value: object) -> Iterator[str]:
