@@ -12,6 +12,7 @@ from mcp_types.version import LATEST_HANDSHAKE_VERSION, LATEST_MODERN_VERSION
 from pydantic import ValidationError
 
 from lamplit import aws
+from lamplit.core.work import outside_work
 from lamplit.telemetry import report_without_message
 
 READY_FOR_SECONDS = 90
@@ -36,6 +37,7 @@ def keep_warm(ping: Mapping[str, Any], context: Any, get_ready: Callable[[], Non
         time.sleep(_BUSY_SECONDS)
 
 
+@outside_work()  # Or its thread could be one that a call left behind.
 def _pass_on(function: str) -> None:
     client = aws.client("lambda", read_timeout=15, retries={"total_max_attempts": 1}, max_pool_connections=50)
     client.invoke(FunctionName=function, Payload=json.dumps({"lamplit": "warm", "passed_on": True}))["Payload"].read()
