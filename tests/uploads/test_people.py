@@ -36,6 +36,16 @@ def test_an_export_has_their_files_and_only_lists_those_that_are_the_teams(local
     assert b"secret" not in exported["uploads.json"]
 
 
+def test_an_export_lacks_a_colleagues_file_that_their_job_works_on(local_stack, ada, colleague, tmp_path):
+    expense = {"title": "Clinic", "receipt": colleague.upload(b"bobs", "clinic.pdf")}
+    colleague.call("add", key="clinic", expense=expense)
+    assert ada.call("review", expense=expense).data["status"] == "queued"
+
+    People.local(local_stack).by_subject("ada").export(tmp_path / "ada.zip")
+
+    assert [name for name in unzipped(tmp_path / "ada.zip") if name.startswith("uploads")] == []
+
+
 def test_an_erase_leaves_only_the_teams_file_which_still_goes_with_its_value(local_stack, ada, colleague, files):
     People.local(local_stack).by_subject("ada").erase()
 

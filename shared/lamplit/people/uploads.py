@@ -26,8 +26,11 @@ class TheirUploads:
         upload = self._upload_of(item)
         if upload is None or not upload.attempt or upload.id in self._exported:
             return
-        keepers = set(self._keepers(upload))
-        if upload.owner != self._key and self._key not in keepers:
+        holds = list(self._holds_on(upload))
+        keepers = {hold["owner"] for hold in holds}
+        # A job of theirs may only be working on a colleague's file, which does not make it theirs.
+        savers = {hold["owner"] for hold in holds if not hold["is_job"]}
+        if upload.owner != self._key and self._key not in savers:
             return
         self._exported.add(upload.id)
         about: dict[str, Any] = {name: getattr(upload, name) for name in ("id", "name", "size", "content_type")}
@@ -47,7 +50,7 @@ class TheirUploads:
             self._holds.release(item["pk"])
             self._table.write(Delete(item["pk"], item["sk"]))
         elif upload := self._upload_of(item):
-            if any(keeper != self._key for keeper in self._keepers(upload)):
+            if any(hold["owner"] != self._key for hold in self._holds_on(upload)):
                 self._holds.release(upload.pk)
                 self._table.write(Update(upload.pk, FILE, "REMOVE #owner", "attribute_exists(#pk)"))
             else:
@@ -57,8 +60,8 @@ class TheirUploads:
         current = self._table.get(item["pk"], FILE)
         return Record.in_item(current) if current else None
 
-    def _keepers(self, upload: Record) -> Iterator[str]:
-        return (hold["owner"] for hold in self._holds.in_force(upload, self._holds.of(upload)))
+    def _holds_on(self, upload: Record) -> Iterator[Item]:
+        return self._holds.in_force(upload, self._holds.of(upload))
 
     def _delete_all(self, prefix: str, _: str | None) -> None:
         for key in self._resources.keys_under(prefix):
