@@ -18,7 +18,7 @@ from lamplit.jobs.record import Record
 from lamplit.server.access import Access
 from lamplit.server.injection import USER, inject
 from lamplit.server.quotas import RateLimit
-from lamplit.server.return_type import ReturnType
+from lamplit.server.results.return_type import ReturnType
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from lamplit.core.errors import ConfigurationError
 from lamplit.files import File, StoredFile
 from lamplit.jobs import payloads
 from lamplit.jobs.record import Payload, Record, showable_id
-from lamplit.server.return_type import ReturnType
+from lamplit.server.results.return_type import ReturnType
 
 # Lambda's limit is 6 MB.
 MAX_REPLY_BYTES = 5_500_000

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from mcp.server.mcpserver.tools import Tool
 
 from lamplit.server.blank_arguments import keep_the_choice_null
-from lamplit.server.declared import keep_a_tool_to_its_type
-from lamplit.server.results import ToolAsSent
+from lamplit.server.results.output_schema import ToolAsSent
+from lamplit.server.results.sending import keep_a_tool_to_its_type
 from lamplit.server.schemas import Schema, portable, references, subschemas
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")

@@ -31,13 +31,12 @@ from lamplit.core.caller import Caller
 from lamplit.core.errors import ConfigurationError
 from lamplit.core.work import current_work
 from lamplit.server.access import Access, Guards, Kind, admitted
-from lamplit.server.declared import keep_a_resource_to_its_type
 from lamplit.server.errors import error_result, for_the_caller, prompt_error, protocol_error, resource_error
 from lamplit.server.injection import USER, inject, refuse_uninjected
 from lamplit.server.middleware import admit_anyone, explain_errors, only_while_traced
 from lamplit.server.porting import refuse_foreign_options, warn_of_a_positional_title
 from lamplit.server.request_state import SharedKey
-from lamplit.server.results import with_warning
+from lamplit.server.results.sending import keep_a_resource_to_its_type, with_warning
 from lamplit.server.sdk import OpenTelemetryMiddleware, SdkServer
 from lamplit.server.serialised import reply_to
 from lamplit.server.tools import Result, ToolOptions, Tools

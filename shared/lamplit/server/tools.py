@@ -21,7 +21,8 @@ from lamplit.server.errors import cannot_ask, tool_error
 from lamplit.server.injection import USER, inject
 from lamplit.server.portability import make_portable
 from lamplit.server.quotas import RateLimit
-from lamplit.server.results import ResultChecks, ToolAsSent, require_whole
+from lamplit.server.results.checks import ResultChecks, require_whole
+from lamplit.server.results.output_schema import ToolAsSent
 from lamplit.server.schemas import Schema
 from lamplit.server.serialised import Serialised
 from lamplit.server.unknown_arguments import refusal_of_unknown

@@ -14,8 +14,8 @@ from pydantic_core import from_json, to_json
 
 from lamplit.core.blanks import is_blank
 from lamplit.core.errors import ConfigurationError
-from lamplit.server.results import require_whole
-from lamplit.server.return_type import ReturnType
+from lamplit.server.results.checks import require_whole
+from lamplit.server.results.return_type import ReturnType
 from lamplit.views.state import checked_view_id
 
 VIEW_ID = "viewUUID"

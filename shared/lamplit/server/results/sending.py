@@ -1,4 +1,4 @@
-"""Keeps what tools and resources send to their functions' return types."""
+"""Makes the content that a tool or a resource sends out of its function's result."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,15 +13,10 @@ from pydantic import BaseModel, create_model
 from pydantic_core import PydanticSerializationError, to_json
 
 from lamplit.server.injection import result_of
-from lamplit.server.record_types import Record, dumps_as_usual, loads_lazily, may_mask
-from lamplit.server.return_type import (
-    HAVE_NO_FIELDS_TO_HIDE,
-    AsJson,
-    Misfit,
-    ReturnType,
-    only_the_keys_of,
-    refuse_a_second_reading,
-)
+from lamplit.server.results.checks import refuse_a_second_reading
+from lamplit.server.results.cutting import HAVE_NO_FIELDS_TO_HIDE, AsJson, Misfit, only_the_keys_of
+from lamplit.server.results.return_type import ReturnType
+from lamplit.server.results.shapes import Record, dumps_as_usual, loads_lazily, may_mask
 from lamplit.server.sdk import as_content, output_adapter
 from lamplit.storage.schemas import nodes_in
 
@@ -30,8 +25,8 @@ def keep_a_tool_to_its_type(tool: Tool) -> None:
     """In the text as well as in the structured content."""
     metadata, returns = tool.fn_metadata, ReturnType(tool.fn)
     convert = metadata.convert_result
-    if _has_a_copy_of_a_class(tool) and returns.records:
-        metadata.output_model = _with_its_masks(metadata.output_model, returns.records[0])
+    if _has_a_copy_of_a_class(tool) and returns.shape.records:
+        metadata.output_model = _with_its_masks(metadata.output_model, returns.shape.records[0])
 
     @cache
     def has_a_part_that(test: Callable[[Any], bool]) -> bool:
@@ -44,7 +39,9 @@ def keep_a_tool_to_its_type(tool: Tool) -> None:
             return CallToolResult(content=[TextContent(text=each) for each in texts], structured_content=data)
         if model is None:
             return convert(returns.cut(value))
-        if not (returns.names_the_fields_of(value) or _is_read_into_a_model(tool, value)):
+        # The SDK reads an object into its copy of a class for the data, but uses the object itself for the text.
+        is_read_into_a_copy = not isinstance(value, HAVE_NO_FIELDS_TO_HIDE) and _has_a_copy_of_a_class(tool)
+        if not (is_read_into_a_copy or returns.names_the_fields_of(value)):
             return convert(value)
         content = None
         with suppress(Misfit):  # Validation may yet make it fit.
@@ -72,6 +69,15 @@ def keep_a_resource_to_its_type(resource: Resource | ResourceTemplate) -> None:
     resource.fn = read
 
 
+def with_warning(result: CallToolResult, warning: str, tool: Tool | None) -> CallToolResult:
+    """Some clients show the model only structured content, so it goes there too if the schema leaves room."""
+    data, schema = result.structured_content, (tool and tool.output_schema) or {}
+    if isinstance(data, dict) and "properties" in schema and "additionalProperties" not in schema:
+        data = {"warning": warning, **data}
+    content = [*result.content, TextContent(text=warning)]
+    return result.model_copy(update={"content": content, "structured_content": data})
+
+
 def _may_lose_a_field(node: Any) -> bool:
     """In the data, pydantic picks a variant loosely, skips `init=False`, and loads no field of a row."""
     return node["type"] in ("union", "dataclass") or loads_lazily(node)
@@ -94,11 +100,6 @@ def _with_its_masks(copy: Any, record: Record) -> Any:
         return record.cls
     fields: Any = {name: (record.masked[name], it) for name, it in copy.model_fields.items() if name in record.masked}
     return create_model(copy.__name__, __base__=copy, __module__=copy.__module__, **fields) if fields else copy
-
-
-def _is_read_into_a_model(tool: Tool, value: object) -> bool:
-    """For the text, the SDK would still use the object itself."""
-    return _has_a_copy_of_a_class(tool) and not isinstance(value, HAVE_NO_FIELDS_TO_HIDE)
 
 
 def _structured(tool: Tool, returns: ReturnType, output: Any) -> Any:

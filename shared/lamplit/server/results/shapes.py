@@ -1,33 +1,32 @@
-"""Reads what an annotation says about records: models, dataclasses and typed dicts."""
+"""What a declared type allows: a `Shape` for each annotation, and a `Record` for each class with fields."""
 
 import dataclasses
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
-from types import NoneType, UnionType
-from typing import Annotated, Any, Final, Literal, NotRequired, Required, Self, TypeVar, Union, get_args, get_origin
+from types import NoneType
+from typing import Any, Literal, NotRequired, cast, get_args, get_origin
 
-from mcp.server.mcpserver.resources import Resource
-from mcp_types import ContentBlock, Result
-from pydantic import BaseModel, PlainSerializer, RootModel, SecretStr, SerializeAsAny, TypeAdapter, WrapSerializer
-from typing_extensions import NoExtraItems, ReadOnly, TypedDict, get_type_hints, is_typeddict
+from pydantic import BaseModel, SecretStr, TypeAdapter
+from typing_extensions import NoExtraItems, TypedDict, is_typeddict
 
+from lamplit.server.results import hints
 from lamplit.storage.schemas import nodes_in
-
-_typed_dict: Any = TypedDict  # Type checkers take only literals as its fields.
 
 
 class Shape:
     """What a value of any of these annotations may be. Its parts are read on first use, as a type can hold itself."""
 
     def __init__(self, *annotations: Any) -> None:
-        options = [option for each in annotations for option in _options(each)]
+        options = [option for each in annotations for option in hints.options_of(each)]
         self.is_any = not options or Any in options or object in options
         self._options = [] if self.is_any else options
-        self.records = [_record(each) for each in self._options if _is_a_record(_class_of(each))]
+        self._classes = list(map(hints.class_named_by, self._options))
+        records = (each for each in self._options if hints.is_a_record(hints.class_named_by(each)))
+        self.records = [record_of_a_class(each) if isinstance(each, type) else Record(each) for each in records]
         classes = (cls for record in self.records for cls in record.classes)
         self.records_of = {cls: [it for it in self.records if cls in it.classes] for cls in classes}
-        self.others = tuple(cls for cls in map(_class_of, self._options) if not (_is_a_record(cls) or cls is NoneType))
-        self.may_hold_records = any(map(_names_a_record, self._options))
+        self.others = tuple(cls for cls in self._classes if not (hints.is_a_record(cls) or cls is NoneType))
+        self.may_hold_records = any(map(hints.names_a_record, self._options))
         self.takes_items = bool(self._arguments(Iterable, but=Mapping))
 
     @cached_property
@@ -62,19 +61,17 @@ class Shape:
 
     def may_be(self, value: object) -> bool:
         """It tells only text, numbers and None from each other and from the rest."""
-        return self.is_any or _kind_of(type(value)) in (_kind_of(_class_of(each)) for each in self._options)
+        return self.is_any or _kind_of(type(value)) in map(_kind_of, self._classes)
 
     def rules_out(self, value: object) -> bool:
         """Whether it is a tag, and `value` is not one of its choices."""
-        return bool(self._options) and all(
-            get_origin(it) is Literal and value not in get_args(it) for it in self._options
-        )
+        return not self.is_any and all(get_origin(it) is Literal and value not in get_args(it) for it in self._options)
 
     def _arguments(self, kind: type, but: Any = ()) -> list[tuple[Any, ...]]:
         return [
-            _arguments_of(each)
+            hints.arguments_of(each)
             for each in self._options
-            if (cls := _class_of(each)) in self.others
+            if (cls := hints.class_named_by(each)) in self.others
             and issubclass(cls, kind)
             and not issubclass(cls, (str, bytes, BaseModel, but))
         ]
@@ -82,9 +79,8 @@ class Shape:
 
 class Record:
     def __init__(self, annotation: Any) -> None:
-        self.cls: Any = _class_of(annotation)
+        self.cls: Any = hints.class_named_by(annotation)
         self._annotation = annotation
-        self._variables = dict(zip(getattr(self.cls, "__parameters__", ()), get_args(annotation), strict=False))
         self.is_pydantics = hasattr(self.cls, "__pydantic_serializer__")
         unparametrised = getattr(self.cls, "__pydantic_generic_metadata__", {}).get("origin")
         self.classes = {self.cls, unparametrised or self.cls}
@@ -102,17 +98,13 @@ class Record:
         if issubclass(self.cls, BaseModel):
             self.cls.model_rebuild(raise_errors=False)  # It may not have been used yet.
         if self.is_pydantics:
-            hints = {name: it.rebuild_annotation() for name, it in self._infos.items() if not it.exclude}
+            sent = {name: it.rebuild_annotation() for name, it in self._infos.items() if not it.exclude}
         elif dataclasses.is_dataclass(self.cls):
-            known = hints_of(self.cls)
-            hints = {it.name: known[it.name] for it in dataclasses.fields(self.cls) if not _excludes(it.default)}
+            known, fields = hints.of_fields(self.cls), dataclasses.fields(self.cls)
+            sent = {it.name: known[it.name] for it in fields if not hints.is_excluded(known[it.name], it.default)}
         else:
-            hints = hints_of(self.cls)
-        return {
-            name: _with_self_as(self._annotation, _filled_in(hint, self._variables))
-            for name, hint in hints.items()
-            if not _is_excluded(hint)
-        }
+            sent = {name: it for name, it in hints.of_fields(self.cls).items() if not hints.is_excluded(it)}
+        return {name: hints.within(self._annotation, it) for name, it in sent.items()}
 
     @cached_property
     def is_flat(self) -> bool:
@@ -132,13 +124,13 @@ class Record:
     @cached_property
     def masked(self) -> dict[str, Any]:
         """The hints of the fields whose masks pydantic would not apply, because the class is not its own."""
-        hints = {} if self.is_pydantics else self._hints
-        return {name: it for name, it in hints.items() if self.has_serializer_methods or _names(_is_a_mask, it)}
+        own = {} if self.is_pydantics else self._hints
+        return {name: it for name, it in own.items() if self.has_serializer_methods or hints.mentions(hints.MASKS, it)}
 
     @cached_property
     def masker(self) -> TypeAdapter[Any]:
         """For only those fields, since pydantic may not know the others' types. A method needs the whole class."""
-        kind = self._annotation if self.has_serializer_methods else _typed_dict("Masked", self.masked, total=False)
+        kind = self._annotation if self.has_serializer_methods else cast(Any, TypedDict)("_", self.masked, total=False)
         return TypeAdapter(kind | None, config={"arbitrary_types_allowed": True})  # A bare class takes no config.
 
     @cached_property
@@ -195,12 +187,8 @@ class Record:
         if self.is_pydantics:
             return [name for name in self.fields if self._infos[name].is_required()]
         if is_typeddict(self.cls):
-            hints = hints_of(self.cls)  # `__required_keys__` misses a qualifier in a postponed annotation.
-            return [
-                it
-                for it in self.fields
-                if it in self.cls.__required_keys__ and get_origin(hints[it]) is not NotRequired
-            ]
+            keys = self.cls.__required_keys__  # It misses a qualifier in a postponed annotation.
+            return [name for name, it in self._hints.items() if name in keys and get_origin(it) is not NotRequired]
         fields = [self.cls.__dataclass_fields__[name] for name in self.fields]
         return [it.name for it in fields if it.default is it.default_factory is dataclasses.MISSING]
 
@@ -210,63 +198,18 @@ class Record:
             return name in self.masked
         methods = self.cls.__pydantic_decorators__
         return (
-            _names(_is_a_serializer, self._infos[name].rebuild_annotation())
+            hints.mentions(hints.SERIALIZERS, self._infos[name].rebuild_annotation())
             or any(it.info.mode == "plain" for it in methods.model_serializers.values())
             or any({name, "*"} & set(it.info.fields) for it in methods.field_serializers.values())
         )
 
 
+record_of_a_class = cache(Record)  # Or a tree's every branch would leave its own in memory.
+
+
 def dumps_as_usual(cls: type) -> bool:
     """The SDK uses a model's own `model_dump` for the data, but not for the text."""
     return getattr(cls, "model_dump", None) is BaseModel.model_dump
-
-
-record_of_a_class = cache(Record)
-
-
-def _record(annotation: Any) -> Record:
-    """A class has one, or a tree's every branch would leave its own in memory."""
-    return record_of_a_class(annotation) if isinstance(annotation, type) else Record(annotation)
-
-
-def _options(annotation: Any) -> Iterator[Any]:
-    origin, parts = get_origin(annotation), get_args(annotation)
-    if origin is Annotated:
-        yield from [Any] if SerializeAsAny in map(type, parts) else _options(parts[0])
-    elif origin in (Union, UnionType):
-        yield from (option for each in parts for option in _options(each))
-    elif meant := _meant_by(origin or annotation):
-        variables = getattr(origin, "__type_params__", ())
-        yield from _options(_filled_in(meant, dict(zip(variables, parts, strict=False))))
-    elif origin in (Required, NotRequired, ReadOnly, Final, Awaitable, Coroutine) and parts:
-        yield from _options(parts[-1])
-    elif issubclass(_class_of(annotation), RootModel):
-        yield from (annotation, *_options(annotation.model_fields["root"].annotation))
-    else:
-        yield Any if isinstance(annotation, TypeVar) else NoneType if annotation is None else annotation
-
-
-def _arguments_of(option: Any) -> tuple[Any, ...]:
-    is_a_named_tuple = issubclass(cls := _class_of(option), tuple) and hasattr(cls, "_fields")
-    return tuple(hints_of(cls).values()) if is_a_named_tuple else get_args(option)
-
-
-def _names_a_record(option: Any, around: tuple[Any, ...] = ()) -> bool:
-    inside = (each for part in _arguments_of(option) for each in _options(part)) if option not in around else ()
-    return _is_a_record(_class_of(option)) or any(_names_a_record(each, (*around, option)) for each in inside)
-
-
-def _names(test: Callable[[Any], bool], hint: Any, around: tuple[Any, ...] = ()) -> bool:
-    inside = () if hint is None or hint in around else (*get_args(hint), _meant_by(hint))
-    return test(hint) or any(_names(test, each, (*around, hint)) for each in inside)
-
-
-def _is_a_serializer(hint: Any) -> bool:
-    return isinstance(hint, PlainSerializer | WrapSerializer)
-
-
-def _is_a_mask(hint: Any) -> bool:
-    return _is_a_serializer(hint) or hasattr(hint, "get_secret_value")
 
 
 def may_mask(node: Any) -> bool:
@@ -284,63 +227,5 @@ def loads_lazily(node: Any) -> bool:
     return any(name in vars(cls) for cls in classes for name in cls.model_fields)
 
 
-def _is_excluded(hint: Any) -> bool:
-    return get_origin(hint) is Annotated and any(map(_excludes, get_args(hint)[1:]))
-
-
-def _excludes(note: object) -> bool:
-    return getattr(note, "exclude", None) is True
-
-
-def _meant_by(alias: Any) -> Any:
-    """For a `type` statement or a `NewType`. The first is evaluated late, and may name what is not imported."""
-    try:
-        return getattr(alias, "__supertype__", None) or getattr(alias, "__value__", None)
-    except NameError:
-        return Any
-
-
-def _filled_in(hint: Any, variables: dict[Any, Any]) -> Any:
-    if isinstance(hint, TypeVar):
-        return variables.get(hint, Any)
-    names = getattr(hint, "__parameters__", ()) if variables and get_origin(hint) else ()
-    return hint[tuple(variables.get(each, Any) for each in names)] if names else hint
-
-
-def _with_self_as(owner: Any, hint: Any) -> Any:
-    if hint is Self:
-        return owner
-    parts = tuple(_with_self_as(owner, each) for each in get_args(hint))
-    if parts == get_args(hint):
-        return hint
-    origin: Any = Union if isinstance(hint, UnionType) else get_origin(hint)
-    return origin[parts if len(parts) > 1 else parts[0]]
-
-
-def hints_of(cls: Any, known: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """A field is `Any` if it names what only type checkers import."""
-    names = dict(known or {})
-    while True:
-        try:
-            return get_type_hints(cls, localns=names or None, include_extras=True)
-        except NameError as error:
-            if not error.name or error.name in names:
-                raise
-            names[error.name] = Any
-        except (TypeError, AttributeError):
-            return {name: Any for each in cls.__mro__ for name in getattr(each, "__annotations__", ())}
-
-
-def _class_of(annotation: Any) -> type:
-    cls = get_origin(annotation) or annotation
-    return cls if isinstance(cls, type) else type(cls)
-
-
 def _kind_of(cls: type) -> object:
     return next((kind for kind in (str, int | float, NoneType) if issubclass(cls, kind)), object)
-
-
-def _is_a_record(cls: type) -> bool:
-    if issubclass(cls, BaseModel):
-        return cls is not BaseModel and not issubclass(cls, Result | Resource | ContentBlock)
-    return dataclasses.is_dataclass(cls) or is_typeddict(cls)

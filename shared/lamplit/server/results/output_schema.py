@@ -1,31 +1,23 @@
-"""Output schemas that describe results as they are sent, and the check that each result fits.
-
-Clients throw on a result that does not, after the tool has run.
-"""
+"""Output schemas that describe results as they are sent."""
 
 import inspect
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
-from itertools import pairwise
 from types import NoneType
 from typing import Any, cast, get_args
 
 from mcp.server.mcpserver.tools import Tool
 from mcp.server.mcpserver.utilities.func_metadata import UntitledJsonSchema
-from mcp_types import CallToolResult, ContentBlock, Result, TextContent
+from mcp_types import CallToolResult, ContentBlock, Result
 from pydantic import BaseModel
 from pydantic.json_schema import JsonSchemaMode
-from pydantic_core import PydanticSerializationError, core_schema, from_json, to_json
+from pydantic_core import PydanticSerializationError, core_schema
 
-from lamplit.core.errors import ConfigurationError
-from lamplit.core.refusals import dotted
-from lamplit.server.quick_check import quick_check
-from lamplit.server.record_types import loads_lazily
-from lamplit.server.return_type import strict_json
+from lamplit.server.results.checks import refuse_iterators
+from lamplit.server.results.return_type import strict_json
+from lamplit.server.results.shapes import loads_lazily
 from lamplit.server.schemas import DEFINITIONS, Schema, subschemas
 from lamplit.server.sdk import output_adapter
-from lamplit.storage.round_trip import leaves_of
 from lamplit.storage.schemas import nodes_in
 
 # TypeScript clients enforce these more strictly than pydantic: they refuse "PT1.5S", or an é in an address.
@@ -38,13 +30,13 @@ class ToolAsSent(Tool):
     @cached_property
     def output_schema(self) -> Schema | None:
         """Made on first use, to keep it out of the cold start."""
-        as_read = self.fn_metadata.output_schema
-        if as_read is None or self.fn_metadata.output_model is None or self._returns_a_plain_value():
+        as_read, is_wrapped = self.fn_metadata.output_schema, self.fn_metadata.wrap_output
+        if as_read is None or self.fn_metadata.output_model is None or (is_wrapped and self._wraps_a_plain_value()):
             return as_read
         schema = output_adapter(self).json_schema(mode=self._mode(), schema_generator=_Generator)
         if "$ref" in schema:  # A recursive model. Older protocol versions need an object at the root.
             schema |= schema["$defs"][schema.pop("$ref").removeprefix(DEFINITIONS)]
-        if self.fn_metadata.wrap_output:
+        if is_wrapped:
             schema.pop("title", None)
         for each in subschemas(schema):
             _drop_false_promises(each)
@@ -62,7 +54,7 @@ class ToolAsSent(Tool):
         # A model can ask for NaN and Infinity, which are not JSON.
         if json.startswith(b"{") and b"NaN" not in json and b"Infinity" not in json:
             return json
-        _refuse_iterators(self, value)  # The SDK will read it again.
+        refuse_iterators(self, value)  # The SDK will read it again.
         return None
 
     @cached_property
@@ -78,13 +70,9 @@ class ToolAsSent(Tool):
         )
         return (model, output_adapter(self).validate_python) if is_ordinary else (None, id)
 
-    def _returns_a_plain_value(self) -> bool:
-        field = self.fn_metadata.output_model.model_fields["result"] if self.fn_metadata.wrap_output else None
-        return (
-            field is not None
-            and field.annotation in (str, int, float, bool, NoneType)
-            and not (field.metadata or field.serialization_alias)
-        )
+    def _wraps_a_plain_value(self) -> bool:
+        it = self.fn_metadata.output_model.model_fields["result"]
+        return it.annotation in (str, int, float, bool, NoneType) and not (it.metadata or it.serialization_alias)
 
     def _mode(self) -> JsonSchemaMode:
         """In `Annotated[CallToolResult, Model]`, the model only validates what the tool wrote itself."""
@@ -126,65 +114,3 @@ def _drop_false_promises(schema: Schema) -> None:
         del schema["multipleOf"]
     if "oneOf" in schema and "anyOf" not in schema:  # A function may choose among variants that overlap.
         schema["anyOf"] = schema.pop("oneOf")
-
-
-class ResultChecks:
-    def __init__(self) -> None:
-        self._quick: dict[str, tuple[Schema, Callable[[bytes], bool]]] = {}
-
-    def require_a_fit(self, tool: Tool, sent: bytes) -> None:
-        """`sent` is a result's structured content."""
-        if (schema := tool.output_schema) is None:
-            return
-        if tool.name not in self._quick or self._quick[tool.name][0] is not schema:  # A name can be given anew.
-            self._quick[tool.name] = schema, quick_check(schema)
-        _, surely_fits = self._quick[tool.name]
-        if not surely_fits(sent) and (misfit := _misfit(from_json(sent), schema)):
-            raise ConfigurationError(f"{tool.name} ran, but its result does not fit its output schema. {misfit}")
-
-
-def require_whole(tool: Tool, value: object, result: CallToolResult, data: bytes) -> None:
-    """The SDK reads `value` twice, so an iterator in it is whole in the text and an empty list in the `data`."""
-    if b"[]" not in data:
-        return
-    text = "".join(block.text for block in result.content if isinstance(block, TextContent))
-    has_no_brackets = isinstance(value, list | tuple) and bool(value)  # In the text, each item is a block.
-    # The same lists in both spare most results the search.
-    if (data.count(b"[]"), data.count(b"[")) != (text.count("[]"), text.count("[") + has_no_brackets):
-        _refuse_iterators(tool, value)
-
-
-def _refuse_iterators(tool: Tool, value: object) -> None:
-    for path, leaf in leaves_of(value):
-        if isinstance(leaf, Iterator):
-            raise ConfigurationError(
-                f"{tool.name} ran, but its result holds an iterator, at {dotted(path):.200}. Return a list there."
-            )
-
-
-def with_warning(result: CallToolResult, warning: str, tool: Tool | None) -> CallToolResult:
-    """Some clients show the model only structured content, so it goes there too if the schema leaves room."""
-    data, schema = result.structured_content, (tool and tool.output_schema) or {}
-    if isinstance(data, dict) and "properties" in schema and "additionalProperties" not in schema:
-        data = {"warning": warning, **data}
-    return result.model_copy(
-        update={"content": [*result.content, TextContent(text=warning)], "structured_content": data}
-    )
-
-
-def _misfit(value: Any, schema: Schema) -> str | None:
-    """Names the field and the rule. The values stay out of it, since it is logged."""
-    from jsonschema import Draft202012Validator  # Slow to import, and few requests need it.
-    from jsonschema.exceptions import best_match
-    from referencing import Registry
-
-    try:
-        error = best_match(Draft202012Validator(schema, registry=Registry()).iter_errors(value))
-    except re.error:  # A pattern that only pydantic's engine can read, which is no fault of the result.
-        return None
-    if error is None:
-        return None
-    field = dotted(name for keyword, name in pairwise(error.absolute_schema_path) if keyword == "properties")
-    if error.instance is None and error.validator_value == "number":
-        return f"{field} is NaN, infinite or None. JSON has only null for these, so declare it as float | None."
-    return f"{field} breaks the rule {error.validator}: {to_json(error.validator_value).decode()[:200]}."
