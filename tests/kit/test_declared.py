@@ -158,6 +158,11 @@ class Card:
         return "****"
 
 
+@dataclass
+class Fee:
+    cents: Annotated[int, AfterValidator(lambda it: it * 100), PlainSerializer(lambda it: f"${it // 100}")] | None
+
+
 class Login(BaseModel):
     password_hash: SecretStr
 
@@ -222,6 +227,7 @@ def replies(serve, tmp_path):
         (Profile | list[Profile], namedtuple("Found", WHOLE)(**WHOLE), ANA | {"initial": None}),
         (list[Key], [{"token": "private"}], [{"token": "**********"}]),
         (Card, Card(), {"number": "****"}),
+        (Fee, Fee(1200), {"cents": "$12"}),
         (Table, Table.committed(), ANA),
     ],
 )
@@ -321,6 +327,7 @@ def test_a_resource_keeps_to_its_type_too(serve, uri):
         (list[Key], [Key("private")], [{"token": "**********"}]),
         (list[Pin], [{"digits": "private"}], [{"digits": "****"}]),
         (Card, Card(), {"number": "****"}),
+        (Fee, Fee(1200), {"cents": "$12"}),
         (Named, {"name": None}, {"name": None}),
         (Public | Account, Admin(), WHOLE),
         (Public | Mapping[str, Any], WHOLE, WHOLE),

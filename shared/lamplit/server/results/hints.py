@@ -8,11 +8,13 @@ from typing import Annotated, Any, Final, NotRequired, Required, Self, TypeVar, 
 from mcp.server.mcpserver.resources import Resource
 from mcp_types import ContentBlock, Result
 from pydantic import BaseModel, PlainSerializer, RootModel, SerializeAsAny, WrapSerializer
+from pydantic.functional_validators import AfterValidator, BeforeValidator, PlainValidator, WrapValidator
 from pydantic.types import Secret, SecretBytes, SecretStr
 from typing_extensions import ReadOnly, get_type_hints, is_typeddict
 
 SERIALIZERS = (PlainSerializer, WrapSerializer)
 MASKS = (*SERIALIZERS, Secret, SecretStr, SecretBytes)
+_VALIDATORS = (AfterValidator, BeforeValidator, PlainValidator, WrapValidator)
 
 
 def of_fields(cls: Any, known: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -90,9 +92,18 @@ def _filled_in(hint: Any, variables: tuple[Any, ...], arguments: tuple[Any, ...]
 
 
 def _with_self_as(owner: Any, hint: Any) -> Any:
-    if hint is Self:
-        return owner
-    parts = tuple(_with_self_as(owner, each) for each in get_args(hint))
+    return owner if hint is Self else _with_parts(hint, tuple(_with_self_as(owner, each) for each in get_args(hint)))
+
+
+def without_validators(hint: Any) -> Any:
+    if not mentions(_VALIDATORS, hint):
+        return hint
+    if meant := _meant_by(hint):
+        return without_validators(meant)
+    return None if isinstance(hint, _VALIDATORS) else _with_parts(hint, tuple(map(without_validators, get_args(hint))))
+
+
+def _with_parts(hint: Any, parts: tuple[Any, ...]) -> Any:
     if parts == get_args(hint):
         return hint
     origin: Any = Union if isinstance(hint, UnionType) else get_origin(hint)

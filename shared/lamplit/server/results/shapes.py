@@ -124,7 +124,7 @@ class Record:
     @cached_property
     def masked(self) -> dict[str, Any]:
         """The hints of the fields whose masks pydantic would not apply, because the class is not its own."""
-        own = {} if self.is_pydantics else self._hints
+        own = {} if self.is_pydantics else {name: hints.without_validators(it) for name, it in self._hints.items()}
         return {name: it for name, it in own.items() if self.has_serializer_methods or hints.mentions(hints.MASKS, it)}
 
     @cached_property
