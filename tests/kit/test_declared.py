@@ -4,6 +4,7 @@ import json
 from collections import namedtuple
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from types import MappingProxyType, SimpleNamespace
 from typing import Annotated, Any, Generic, Protocol, Self, TypedDict, TypeVar
 
@@ -113,7 +114,15 @@ class Profile(Public, from_attributes=True):
     initial: str | None = None
 
 
-class Table(Public):
+class TableBase(BaseModel):
+    name: str = "ana"
+
+
+class TableInput(TableBase):
+    pass
+
+
+class Table(TableInput):
     """As SQLModel's: a field is loaded when it is read, and `model_validate` takes fewer options."""
 
     model_config = {"from_attributes": True}
@@ -229,6 +238,7 @@ def replies(serve, tmp_path):
         (Card, Card(), {"number": "****"}),
         (Fee, Fee(1200), {"cents": "$12"}),
         (Table, Table.committed(), ANA),
+        (list[TableBase], [Table.committed()], [ANA]),
     ],
 )
 def test_only_the_declared_fields_are_sent(replies, annotation, value, sent):
@@ -328,6 +338,7 @@ def test_a_resource_keeps_to_its_type_too(serve, uri):
         (list[Pin], [{"digits": "private"}], [{"digits": "****"}]),
         (Card, Card(), {"number": "****"}),
         (Fee, Fee(1200), {"cents": "$12"}),
+        (list[Public | float], [Decimal("1.5")], ["1.5"]),
         (Named, {"name": None}, {"name": None}),
         (Public | Account, Admin(), WHOLE),
         (Public | Mapping[str, Any], WHOLE, WHOLE),

@@ -3,10 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from decimal import Decimal
 from enum import Enum
 from functools import partial
 from operator import is_
 from typing import Any
+from uuid import UUID
 
 from mcp.server.mcpserver import Audio, Image
 from mcp.server.mcpserver.resources import Resource
@@ -21,7 +23,7 @@ from lamplit.server.results.checks import refuse_a_second_reading
 from lamplit.server.results.shapes import Record, Shape, record_of_a_class
 from lamplit.storage.round_trip import class_of, has_fields, leaves_of, parts_of
 
-HAVE_NO_FIELDS_TO_HIDE = (str, bytes, int, float, type(None), Enum, Result, Resource, Image, Audio)
+HAVE_NO_FIELDS_TO_HIDE = (str, bytes, int, float, Decimal, UUID, type(None), Enum, Result, Resource, Image, Audio)
 
 
 class Misfit(ConfigurationError):
@@ -38,10 +40,10 @@ def cut_to(shape: Shape, value: Any) -> Any:
         return value
     if exact := shape.records_of.get(type(value)):
         return _fullest(_cut_record, exact, value)
-    if isinstance(value, HAVE_NO_FIELDS_TO_HIDE):
-        return value
     if isinstance(value, Mapping):
         return _cut_dict(shape, value)
+    if isinstance(value, HAVE_NO_FIELDS_TO_HIDE):
+        return value
     if has_fields(value):
         return _cut_another_class(shape, value)
     if shape.takes_items and hasattr(value, "_fields") and type(value) not in shape.others:

@@ -222,9 +222,11 @@ def may_mask(node: Any) -> bool:
 
 def loads_lazily(node: Any) -> bool:
     """Whether it is a model whose fields are descriptors, as those of SQLModel's tables are, or the base of one."""
-    is_a_model = node["type"] == "model" and node["cls"] is not BaseModel
-    classes = [node["cls"], *node["cls"].__subclasses__()] if is_a_model else []
-    return any(name in vars(cls) for cls in classes for name in cls.model_fields)
+    return node["type"] == "model" and node["cls"] is not BaseModel and _has_a_table(node["cls"])
+
+
+def _has_a_table(cls: type[BaseModel]) -> bool:
+    return any(name in vars(cls) for name in cls.model_fields) or any(map(_has_a_table, cls.__subclasses__()))
 
 
 def _kind_of(cls: type) -> object:
