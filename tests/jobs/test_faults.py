@@ -12,7 +12,7 @@ from subprocess import PIPE, Popen
 
 import pytest
 
-from lamplit import App, Job, JobConfig, ToolError, aws
+from lamplit import App, Job, JobConfig, ToolError, aws, current_user
 from lamplit.core.settings import settings
 from lamplit.jobs import lease
 from lamplit.local.events import LambdaContext
@@ -310,6 +310,18 @@ def test_a_lost_message_is_sent_again(client):
         [delivery] = client.jobs.receive()
         delivery.drop()
         sweep_after(client, seconds)
+    client.jobs.run()
+    assert look(client, job)["status"] == "succeeded"
+
+
+def test_the_sweep_works_under_a_logging_filter_that_asks_for_the_user(app, serve, caplog, monkeypatch):
+    app.job(name="work")(lambda: "done")
+    client = serve(app, env={"AWS_LAMBDA_FUNCTION_NAME": "function"})
+    job = client.call("work").data
+    client.jobs.receive()[0].drop()
+    monkeypatch.setattr(caplog.handler, "filters", [lambda _: current_user() or True])
+    with caplog.at_level("DEBUG", "urllib3"):
+        sweep_after(client, 65)
     client.jobs.run()
     assert look(client, job)["status"] == "succeeded"
 

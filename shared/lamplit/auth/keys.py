@@ -10,6 +10,7 @@ from aws_lambda_powertools.utilities.auth.jwt import JWTVerifier, exceptions
 from lamplit.auth.config import SignInConfig
 from lamplit.auth.verifier import CognitoVerifier
 from lamplit.core.errors import ConfigurationError
+from lamplit.core.work import outside_work
 
 ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
 KEYS_KEPT_SECONDS = 300
@@ -28,7 +29,7 @@ def fetch_early(config: SignInConfig) -> None:
     """Wait for the issuer in a thread, while this one goes on importing."""
     keys = _fetched_early[config] = Keys(config)
     if not config.static_keys:
-        threading.Thread(target=keys.have_ready, name="lamplit-keys", daemon=True).start()
+        threading.Thread(target=outside_work()(keys.have_ready), name="lamplit-keys", daemon=True).start()
 
 
 class Keys:

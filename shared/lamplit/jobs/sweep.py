@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
+from lamplit.core.work import outside_work
 from lamplit.jobs import payloads, queue, signals, transitions
 from lamplit.jobs.due import KEPT, KITS, WATCHED
 from lamplit.jobs.mailbox import SIGNALS
@@ -39,6 +40,7 @@ def rescue(store: Store, job: Record, transition: Transition, call_workers: Call
         report("job was stranded", {"JobsStranded": 1}, **after.log_fields)
 
 
+@outside_work()  # Or its thread could be one that a job left behind.
 def _sweep_batch(store: Store, stop_at: float, keys: Sequence[tuple[str, str]]) -> Counter[str]:
     """Jobs are read together and their messages are sent together. Only the writes, being conditional, go singly."""
     counts: Counter[str] = Counter()
