@@ -14,6 +14,9 @@ from tests.generation.support import finish, kill_the_worker_after_an_order, ref
 THROTTLED = 429, {"detail": "Request was throttled. Your rate limit resets in ~30s."}, {}
 PRESIGNED_HOST = "ai-gateway-outputs.0d37909e38d3e99c29fa2cd343ac421a.r2.cloudflarestorage.com"
 UNAVAILABLE = 503, {"detail": "Service unavailable"}, {}
+TIMED_OUT = 408, b"", {}
+NOT_JSON = 200, b"<html>Back soon</html>", {}
+BAD_TOKEN = 401, {"detail": "Invalid token."}, {}
 
 
 @pytest.fixture
@@ -64,18 +67,17 @@ def test_no_worker_runs_while_the_prediction_does(client, replicate):
     assert [request.method for request in replicate.requests] == ["POST", "GET"]
 
 
-@pytest.mark.parametrize("fault", [THROTTLED, UNAVAILABLE, HANG_UP])
-def test_a_fault_while_polling_polls_again_and_does_not_pay_again(client, replicate, fault):
+def test_a_fault_while_polling_polls_again_and_does_not_pay_again(client, replicate):
     job = client.call("generate_image", prompt="A lamp").data
     client.jobs.receive()[0].run()
-    replicate.faults = [fault] * 4
+    replicate.faults = [THROTTLED, UNAVAILABLE, HANG_UP, TIMED_OUT, NOT_JSON]
     client.jobs.finish()
     assert (status(client, job)["status"], len(replicate.orders), replicate.faults) == ("succeeded", 1, [])
 
 
-@pytest.mark.parametrize("fault", [UNAVAILABLE, HANG_UP, (200, picture()[:20], {"Content-Length": 5000})])
-def test_a_broken_download_is_made_again_from_the_start(client, replicate, fault):
-    replicate.delivery.faults = [fault]
+def test_a_broken_download_is_made_again_from_the_start(client, replicate):
+    cut_short = 200, picture()[:20], {"Content-Length": 5000}
+    replicate.delivery.faults = [UNAVAILABLE, HANG_UP, TIMED_OUT, BAD_TOKEN, cut_short]
     job = finish(client, "generate_image", prompt="A lamp")
     assert (client.download(job["url"]), len(replicate.orders)) == (picture(), 1)
 
@@ -139,6 +141,7 @@ def test_throttling_that_never_ends_fails_the_job_with_the_reason(client, replic
     ("fault", "words"),
     [
         (HANG_UP, "may have been charged"),
+        (NOT_JSON, "may have been charged"),
         ((500, {"detail": "Internal server error"}, {}), "may have been charged"),
         ((504, b"<html>Gateway time-out</html>", {}), "may have been charged"),
         ((402, {"title": "Insufficient credit"}, {}), "out of credit"),
@@ -266,8 +269,8 @@ def test_another_host_is_named_and_not_contacted(client, replicate, outside_requ
 
 def test_a_redirect_from_the_file_host_is_not_followed(client, replicate):
     replicate.delivery.faults = [(302, b"", {"Location": f"{replicate.delivery.url}/elsewhere"})]
-    assert "HTTP 302" in finish(client, "generate_image", prompt="A lamp")["error"]
-    assert len(replicate.delivery.requests) == 1
+    finish(client, "generate_image", prompt="A lamp")
+    assert [request.path for request in replicate.delivery.requests] == ["/xezq/out-0"] * 2
 
 
 @pytest.mark.parametrize("content", [b"", b"<html>Sorry</html>", b"<svg/>", MP4])
@@ -300,6 +303,6 @@ def test_a_paid_prediction_outlasts_a_change_of_token_or_secret(generating, repl
     client = generating(**replicate.environment)
     job = client.call("generate_image", prompt="A lamp").data
     client.jobs.receive()[0].run()
-    refusals, replicate.faults = refuse_once("GetSecretValue"), [(401, {"detail": "Invalid token."}, {})]
+    refusals, replicate.faults = refuse_once("GetSecretValue"), [BAD_TOKEN]
     client.jobs.finish()
     assert (status(client, job)["status"], refusals, len(replicate.orders)) == ("succeeded", [], 1)

@@ -32,26 +32,26 @@ class Connection:
         headers = {**headers, "Authorization": f"Bearer {token}"}
         try:
             reply = self._client.request(method, self._url + path, headers=headers, **options)
-        except httpx2.TransportError as error:
+        except httpx2.RequestError as error:
             if paid and not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
                 raise unanswered("Replicate") from None
             raise Retry("Replicate could not be reached.") from None
         if reply.is_success:
-            return reply.json()
-        if paid and reply.is_server_error and reply.status_code != 503:
-            raise unanswered("Replicate")
+            with suppress(ValueError):  # Such as a proxy's page in place of the answer.
+                return reply.json()
+        if reply.is_success or reply.is_server_error or reply.status_code == 408:
+            raise unanswered("Replicate") if paid and reply.status_code != 503 else Retry("Replicate is unavailable.")
         raise _explain(reply.status_code, reply.text.replace(token, "…"), reply.headers)
 
     def download(self, model_output: object, output: BinaryIO) -> None:
         link = _as_link(model_output)
         try:
             with self._client.stream("GET", link, headers=self._download_headers(link)) as reply:
-                if reply.status_code == 429 or reply.is_server_error:
-                    raise Retry("Replicate's file server is unavailable.")
+                # The file is paid for, and the next run has a fresh link and token.
                 if not reply.is_success:
-                    raise ToolError(f"Replicate did not hand over the file (HTTP {reply.status_code}).")
+                    raise Retry(f"Replicate did not hand over the file (HTTP {reply.status_code}).")
                 files.copy(reply.iter_bytes(), output)
-        except httpx2.TransportError:
+        except httpx2.RequestError:
             raise Retry("The download from Replicate broke off.") from None
 
     def _token(self) -> str:
@@ -87,8 +87,6 @@ def _explain(status: int, text: str, headers: Mapping[str, str]) -> Exception:
         # The documented reply is "Request was throttled. Your rate limit resets in ~30s."
         wait = re.fullmatch(r"(\d+)", headers.get("Retry-After", "")) or re.search(r"~(\d+)s", text)
         return Retry("Replicate is throttling this account.", after=int(wait[1]) + 1 if wait else None)
-    if status >= 500:
-        return Retry("Replicate is unavailable.")
     if status in (401, 403):
         return NoAccess("Replicate refused this server's token. Whoever runs the server should replace it.")
     if status == 402:
