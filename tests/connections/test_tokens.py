@@ -117,6 +117,7 @@ def test_a_token_with_no_refresh_token_asks_again_once_it_is_rejected(alice):
     [
         (JSONResponse({"error": "invalid_grant"}, 500), "unavailable"),
         (JSONResponse({"error": "too_many"}, 429), "unavailable"),
+        (JSONResponse({"error": "request_timeout"}, 408), "unavailable"),
         (JSONResponse({"error": "temporarily_unavailable"}, 400), "unavailable"),
         (HTMLResponse("<p>Blocked", 403), "unavailable"),
         (HTMLResponse("", 307, {"location": "/token"}), "unavailable"),

@@ -110,7 +110,7 @@ class OAuth:
 
     def _meaning_of(self, status: int | None, code: str | None) -> Exception:
         """A grant is given up only for a refusal that is about the grant."""
-        if status is None or status == 429 or status >= 500 or code in _PASSING:
+        if status is None or status in (408, 429) or status >= 500 or code in _PASSING:
             return Unavailable(self._provider)
         if code in _ABOUT_THE_CLIENT or (status == 401 and code not in _ABOUT_THE_GRANT):
             name = self._provider.name
