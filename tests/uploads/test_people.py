@@ -5,9 +5,8 @@ import json
 import pytest
 
 from lamplit.people import People
-from lamplit.storage import Table, Update
 from tests.people.stored import everything, unzipped
-from tests.uploads.support import DAY, HOUR, in_the_bucket, sweep_after, traces
+from tests.uploads.support import HOUR, in_the_bucket, sweep_after, traces
 
 
 @pytest.fixture
@@ -59,18 +58,3 @@ def test_an_erase_leaves_only_the_teams_file_which_still_goes_with_its_value(loc
     sweep_after(colleague, HOUR)
     assert (in_the_bucket(), traces()) == ([], [])
     assert ada.user.key not in repr(everything(local_stack))
-
-
-def test_records_and_holds_that_have_no_time_of_settling_are_erased_and_swept(local_stack, ada, colleague, files):
-    colleague.upload(b"unused", "unused.txt")
-    for item in Table().client.scan(TableName=Table().name)["Items"]:
-        if item["pk"]["S"].startswith("upload#"):
-            Table().write(Update(item["pk"]["S"], item["sk"]["S"], "REMOVE #settles_at, #look_at"))
-
-    sweep_after(colleague, 2 * DAY)
-    assert in_the_bucket() == [b"bobs", b"own", b"team"]
-    assert sum(str(each).startswith("hold#") for each in traces()) == 3
-
-    People.local(local_stack).by_subject("ada").erase()
-    sweep_after(colleague, HOUR)
-    assert in_the_bucket() == [b"team"]

@@ -19,8 +19,7 @@ RECHECK_SECONDS = 30 * DAY
 
 _LOOK_ONCE_SETTLED = "SET #due_at = #settles_at, #look_at = #settles_at"
 _LOOK_LATER = "SET #due_at = :next, #charged = :charged REMOVE #look_at"
-_SETTLES_AS_READ = "attribute_not_exists(#settles_at) OR #settles_at = :settles_at"
-_IS_UNTOUCHED = f"#due_at = :due_at AND ({_SETTLES_AS_READ})"
+_IS_UNTOUCHED = "#due_at = :due_at AND #settles_at = :settles_at"
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Sweep:
 
     def _look_at(self, upload: Record) -> None:
         now = clock.now()  # Only what had settled before the reads can be judged by them.
-        holds = [{"settles_at": upload.settles_at} | hold for hold in Holds(self.table).of(upload)]
+        holds = list(Holds(self.table).of(upload))
         in_force = {hold["sk"]: hold for hold in Holds(self.table).in_force(upload, holds)}
         may_be_in_use = now < max(upload.settles_at, upload.loose_until + SETTLING_SECONDS)
         if upload.is_going or not (in_force or may_be_in_use):
@@ -72,7 +71,7 @@ class Sweep:
         return self.table.transact(later, *_refund(upload, upload.charged - charged))
 
     def _drop(self, holds: list[Item]) -> None:
-        deletes = [Delete(hold["pk"], hold["sk"], _SETTLES_AS_READ, hold) for hold in holds]
+        deletes = [Delete(hold["pk"], hold["sk"], "#settles_at = :settles_at", hold) for hold in holds]
         for start in range(0, len(deletes), TRANSACTION_WRITES):
             self.table.transact(*deletes[start : start + TRANSACTION_WRITES])
 
