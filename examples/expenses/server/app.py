@@ -113,7 +113,7 @@ def approve(id: str, user: User, job: Job, connected: Annotated[None, Resolve(ba
 
 def send_transfer(expense: Expense, team: str) -> None:
     transfer = {"to": expense.submitter, "cents": expense.cents, "reference": [team, expense.receipt.id]}
-    once = {"Idempotency-Key": expense.receipt.id}  # Not job.key: a double click starts two jobs.
+    once = {"Idempotency-Key": str(httpx2.QueryParams(team=team, id=expense.receipt.id))}  # The same in a second job.
     try:
         reply = httpx2.post(f"{BANK}/transfers", json=transfer, headers=once, auth=bank.auth)
     except httpx2.TransportError as error:

@@ -21,6 +21,11 @@ class WatchedBank(Bank):
     requests: int
     failures: list[int]
 
+    @property
+    def only_transfer(self) -> dict[str, Any]:
+        [transfer] = self.transfers.values()
+        return transfer
+
     async def take_transfer(self, request: Request) -> Response:
         self.requests += 1
         failure = self.failures.pop(0) if self.failures else None
@@ -103,9 +108,9 @@ def test_an_expense_is_paid_from_the_approvers_account_once_the_bank_says_so(
 
     outcome = approve(ben, id)
     assert (outcome(), statuses(ana)) == ("processing", ["sent"])
-    assert bank.transfers == {id: {"from": "ben's account", "to": "ana", "cents": 4200, "reference": ["acme", id]}}
+    assert bank.only_transfer == {"from": "ben's account", "to": "ana", "cents": 4200, "reference": ["acme", id]}
 
-    assert settle(ana, bank.transfers[id]) == 204
+    assert settle(ana, bank.only_transfer) == 204
     assert (outcome(), statuses(ana), bank.requests) == ("paid", ["paid"], 1)
 
 
@@ -114,8 +119,7 @@ def test_a_double_click_and_a_second_approver_pay_once(ana: Client, ben: Client,
     outcomes = [approve(client, id) for client in (ben, ben, cleo, cleo)]
 
     run_first_attempts(ana)
-    [transfer] = bank.transfers.values()
-    settle(ana, transfer)
+    settle(ana, transfer := bank.only_transfer)
 
     ends = [outcome() for outcome in outcomes]
     winners, losers = (ends[:2], ends[2:]) if transfer["from"] == "ben's account" else (ends[2:], ends[:2])
@@ -147,10 +151,10 @@ def test_a_new_job_after_a_cancelled_one_pays_once(ana: Client, ben: Client, ban
 
 def test_a_webhook_that_overtakes_the_job_ends_it(ana: Client, ben: Client, bank: WatchedBank) -> None:
     bank.failures = [504]
-    outcome = approve(ben, id := submit(ana))
+    outcome = approve(ben, submit(ana))
     run_first_attempts(ana)
 
-    settle(ana, bank.transfers[id])
+    settle(ana, bank.only_transfer)
     ana.advance(60)
 
     assert (outcome(), bank.requests) == ("paid", 1)
@@ -164,6 +168,15 @@ def test_the_approver_can_send_a_refused_transfer_again(ana: Client, ben: Client
     assert (approve(ben, id)(), statuses(ana)) == ("processing", ["sent"])
 
 
+def test_two_teams_each_pay_their_part_of_one_receipt(ana: Client, ben: Client, bank: WatchedBank) -> None:
+    id = ana.upload(b"%PDF", "train.pdf")
+    for team, cents, payer in [("acme", 3000, ben), ("Škoda", 1200, approver(ana, "eve", team="Škoda"))]:
+        ana.as_user("ana", claims={"org_id": team}).call("submit", title="Train", cents=cents, receipt=id)
+        assert approve(payer, id)() == "processing"
+
+    assert [transfer["cents"] for transfer in bank.transfers.values()] == [3000, 1200]
+
+
 def test_a_late_webhook_counts_after_the_job_gave_up(ana: Client, ben: Client, bank: WatchedBank) -> None:
     outcome = approve(ben, id := submit(ana))
     outcome()
@@ -172,20 +185,20 @@ def test_a_late_webhook_counts_after_the_job_gave_up(ana: Client, ben: Client, b
     assert "settled" in outcome()
     assert (approve(ben, id)(), bank.requests) == ("sent", 1)
 
-    settle(ana, bank.transfers[id])
+    settle(ana, bank.only_transfer)
 
     assert statuses(ana) == ["paid"]
 
 
 def test_only_the_first_signed_webhook_counts(ana: Client, ben: Client, bank: WatchedBank) -> None:
-    outcome = approve(ben, id := submit(ana))
+    outcome = approve(ben, submit(ana))
     outcome()
-    paid, _ = webhook(bank.transfers[id])
-    _, signature_of_another = webhook(bank.transfers[id], paid=False)
+    paid, _ = webhook(bank.only_transfer)
+    _, signature_of_another = webhook(bank.only_transfer, paid=False)
 
     for headers in ({}, signature_of_another, {"x-signature": "é"}):
         assert ana.http("POST", "/webhooks/bank", body=paid, headers=headers).status == 401
-    assert [settle(ana, bank.transfers[id], paid) for paid in (False, True)] == [204, 204]
+    assert [settle(ana, bank.only_transfer, paid) for paid in (False, True)] == [204, 204]
 
     assert (outcome(), statuses(ana)) == ("declined", ["declined"])
 
