@@ -65,7 +65,7 @@ def test_a_cache_keeps_no_answer_for_a_made_up_value_that_a_real_one_would_get(v
     assert [saved(run, Plan, tier=tier, seats=1).price for tier in (2, 1)] == [99, 9]
 
 
-def test_a_conversion_that_comes_after_a_request_is_seen_in_both_directions(version):
+def test_a_conversion_that_comes_after_a_request_is_seen_and_can_be_undone(version):
     def rate():
         return (Table().get("rates", "EUR") or {}).get("rate", 2)
 
@@ -84,12 +84,31 @@ def test_a_conversion_that_comes_after_a_request_is_seen_in_both_directions(vers
         @model_validator(mode="before")
         @classmethod
         def convert(cls, data):
-            return data if "pounds" in data else {"pounds": 1 / rate() * data.get("euros", 0)}
+            return {"pounds": 1 / rate() * data["euros"]} if "euros" in data else data
 
     saved(version(Old), Old, pounds=1)
     version(New)(lambda values: values.update("key", lambda it: New(euros=it.euros + 6)))
     assert "has converted pounds" in version(Old)(lambda values: values.get("key"))
     assert version(ConvertsBack)(lambda values: values.get("key")).value.pounds == 4
+
+
+def test_a_validator_that_only_looks_a_price_up_does_not_pass_for_a_way_back(version):
+    class Old(BaseModel):
+        cents: int
+
+        @model_validator(mode="before")
+        @classmethod
+        def list_price(cls, data):
+            return data if "cents" in data else {"cents": (Table().get("shop", "tea") or {}).get("price", 100)}
+
+    class New(BaseModel):
+        price: float
+        convert = model_validator(mode="before")(lambda it: it if "price" in it else {"price": it["cents"] / 100})
+
+    saved(version(Old), Old, cents=250)
+    version(New)(lambda values: values.update("key", lambda it: New(price=it.price + 1)))
+
+    assert "has converted cents" in str(version(Old)(lambda values: values.get("key")))
 
 
 def test_a_profiler_goes_on_after_a_trial(version):

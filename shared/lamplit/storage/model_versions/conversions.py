@@ -61,6 +61,7 @@ class Conversions:
         ways_back = [
             it
             for it in self._own
+            if it.is_seen  # Trusting a wrong guess would put a default in the value's place.
             if it.older in newer and it.newer == names[0] and fields_of(it.target).keys() <= {own for own, *_ in fields}
         ]
         if not ways_back:
@@ -124,7 +125,7 @@ def _first_unknown(path: list[Any], node: Schema, layout: Layout) -> Iterator[tu
 def _gathered(findings: list[Finding], layout: Layout) -> list[Conversion]:
     """By class, since every item lists them."""
     conversions: dict[tuple[int, int], Conversion] = {}
-    for older, source, newer, target, _ in findings:
+    for older, source, newer, target, *_ in findings:
         if (classes := (id(source), id(target))) not in conversions:
             conversions[classes] = Conversion(_always_written(source), _always_written(target), {})
         if newer not in (made := conversions[classes].made.setdefault(_hash(older), [])):

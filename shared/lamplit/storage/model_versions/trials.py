@@ -58,6 +58,8 @@ class Finding(NamedTuple):
     target: Schema
     overwrites: bool = False
     """Whether it also does so where `newer` has a value."""
+    is_seen: bool = True
+    """False for a guess, made because the validator was stopped at a request."""
 
 
 def findings_for(validator: Schema, layout: Layout) -> Iterator[Finding]:
@@ -101,7 +103,8 @@ class _Sample:
             trial, kind = _Trial(validator, _copy(self.data, missing), place, names), self.classes[place]
             if trial.is_stopped:  # After its request, it may convert anything that it names.
                 beside = [newer for path, newer in self.fields.items() if path[:-1] == place]
-                yield from (Finding(older, kind, newer, kind) for older, newer in product(names[:_MAX_TEXTS], beside))
+                for older, newer in product(names[:_MAX_TEXTS], beside):
+                    yield Finding(older, kind, newer, kind, is_seen=False)
             for older, changes in trial.changes_by(names):
                 for path, newer in self.fields.items():
                     if changes is None or any(change[: len(path)] == path for change in changes):
