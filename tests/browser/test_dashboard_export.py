@@ -13,7 +13,7 @@ from lamplit.testing import DevServer
 from tests.browser import shared_tab
 
 browser_flags, tabs, preview = shared_tab.browser_flags, shared_tab.tabs, shared_tab.preview
-board = shared_tab.board
+board, other = shared_tab.board, shared_tab.other
 
 # Like the one in a function's credentials on Lambda, which goes into every signed link.
 SESSION_TOKEN = "IQoJb3JpZ2luX2Vj" + "aB3+/9xY" * 140 + "=="
@@ -134,6 +134,20 @@ def test_an_export_that_is_still_starting_at_a_remount_is_not_lost(board):
 
     board.preview.wait_for("ui/initialize", count=2)
     expect(board.button("Download")).to_be_visible()
+
+
+def test_a_copy_of_the_view_keeps_its_own_export(board, other):
+    board.open()
+    other.open({"viewUUID": board.id, "region": "Africa"})
+    for copy in board, other:
+        export(copy)
+        expect(copy.button("Download")).to_be_visible()
+        copy.saved()
+
+    board.select("Oceania")
+    board.saved(3)
+
+    expect(board.panel("Export")).to_contain_text("sample-revenue-2026-Q4.csv")
 
 
 def test_a_refused_download_leaves_a_working_link_to_copy(board):

@@ -4,12 +4,15 @@ import type { Fields } from "./tools.ts";
 
 export type Keyed = Map<string, unknown>;
 
-export interface Placed {
-  item: unknown;
-  /** The path to the list that holds it. Each item on the way starts a new line. */
+export interface Place {
+  /** The path to a list. Each item on the way starts a new line. */
   list: string;
   /** The name of the item that holds that list, if any. */
   owner?: unknown;
+}
+
+export interface Placed extends Place {
+  item: unknown;
 }
 
 /** Each waiting edit leaves a state, and those share most of their items. */
@@ -140,16 +143,24 @@ export function mapItems(value: unknown, change: (placed: Placed) => unknown, li
   );
 }
 
-export function forEachItem(value: unknown, visit: (placed: Placed) => void, list = "", owner?: unknown): void {
+type ListVisitor = (items: unknown[], place: Place) => void;
+
+export function forEachList(value: unknown, visit: ListVisitor, list = "", owner?: unknown): void {
   if (Array.isArray(value)) {
+    visit(value, { list, owner });
     value.forEach((item, at) => {
-      visit({ item, list, owner });
-      forEachItem(item, visit, `${list}\n${nameOf(item) ?? at}`, nameOf(item));
+      forEachList(item, visit, `${list}\n${nameOf(item) ?? at}`, nameOf(item));
     });
   } else if (isObject(value)) {
     for (const key in value)
-      if (typeof value[key] === "object") forEachItem(value[key], visit, `${list}/${key}`, owner);
+      if (typeof value[key] === "object") forEachList(value[key], visit, `${list}/${key}`, owner);
   }
+}
+
+export function forEachItem(value: unknown, visit: (placed: Placed) => void): void {
+  forEachList(value, (items, { list, owner }) => {
+    for (const item of items) visit({ item, list, owner });
+  });
 }
 
 /** How often a text occurs in `state`, as a value or as a key. */

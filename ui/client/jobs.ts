@@ -54,6 +54,7 @@ export class Jobs {
   #noun: string;
   /** Wakes `follow` after an answer or a cancellation, so that it polls at once. */
   #changes = new EventTarget();
+  #changesMade = 0;
 
   constructor(call: Call, noun: string) {
     this.#call = call;
@@ -77,10 +78,13 @@ export class Jobs {
   /** Resolves to the finished job. Rejects when aborted, after a final error, or after two minutes of failures. */
   async follow(id: string, { onUpdate, onError, signal }: Following = {}): Promise<Job> {
     for (let failures = 0, looks = 0; ; ) {
+      const changesMade = this.#changesMade;
       const reading = await this.get(id).catch((error) =>
         error instanceof Error ? error : new Error(messageOf(error)),
       );
       signal?.throwIfAborted();
+      // An answer that overtook this reading had no pause to wake, and the reading may still show its question.
+      if (changesMade !== this.#changesMade) continue;
       if (reading instanceof Error) {
         const delay = retryDelay(++failures);
         const code = codeOf(reading);
@@ -99,6 +103,7 @@ export class Jobs {
 
   async #change(verb: string, id: string, input: Fields): Promise<Job> {
     const job = await this.#call(`${verb}_${this.#noun}`, { id, ...input });
+    this.#changesMade++;
     this.#changes.dispatchEvent(new Event(id));
     return job as Job;
   }

@@ -1,5 +1,6 @@
 import {
   forEachItem,
+  forEachList,
   hasId,
   hasMoved,
   interleave,
@@ -11,6 +12,7 @@ import {
   mapItems,
   mentions,
   nameOf,
+  type Place,
   type Placed,
   slides,
 } from "./items.ts";
@@ -160,7 +162,7 @@ export class Merge {
   }
 
   /** An item's list. One that is inside a known item stays the same list wherever that item moves. */
-  #listOf({ list, owner }: Placed): string {
+  #listOf({ list, owner }: Place): string {
     return this.#findName(owner).length ? list.slice(list.lastIndexOf("\n")) : list;
   }
 
@@ -168,6 +170,8 @@ export class Merge {
   #followMoves(merged: unknown): unknown {
     const present = new Set<string>();
     forEachItem(merged, (placed) => present.add(`${this.#listOf(placed)}/${nameOf(placed.item)}`));
+    const listsHere = new Set<string>();
+    forEachList(this.#sides[1], (_, place) => listsHere.add(this.#listOf(place)));
     const settled = new Set<Placed>();
     return mapItems(merged, (placed) => {
       const { item } = placed;
@@ -186,7 +190,7 @@ export class Merge {
         // A bare text that turns up in another list may be a tag, which has not moved at all.
         const hasLeft = there.list !== was.list && isObject(item);
         // This view may have removed only what held the item, after the other had taken it out.
-        return hasLeft && this.#placesOn(1).has(was.owner) ? undefined : item;
+        return hasLeft && listsHere.has(this.#listOf(was)) ? undefined : item;
       }
       const home = this.#listOf(this.#listOf(here) === this.#listOf(was) ? there : here);
       if (this.#listOf(placed) !== home) {

@@ -1,5 +1,5 @@
 /**
- * The quarter, regions, order and load that this copy of the view shows.
+ * The quarter, regions, order, export and load that this copy of the view shows.
  *
  * It starts from the call, overridden by what was stored. From then on it follows its own user alone, and stores only
  * what they have just chosen, so two copies never undo each other.
@@ -15,13 +15,13 @@ export interface Order {
   descending: boolean;
 }
 
-interface Choices {
+type Work = Pick<Stored, "export_id" | "load">;
+
+interface Choices extends Work {
   quarter?: string;
   /** Empty for all. */
   regions?: string[];
   order?: Order;
-  /** The step of a load, as JSON. */
-  load?: string | null;
 }
 
 const NO_SELECTION = { quarter: null, regions: null, region: null, region_cleared: false };
@@ -32,7 +32,7 @@ function currentLayers() {
   if (layers?.of !== call.number) layers = { of: call.number, chosen: {} };
   const { result, restored, state } = view.snapshot;
   if (result) layers.asked ??= { quarter: call.quarter ?? result.quarter ?? undefined, regions: regionsIn(result) };
-  if (restored) layers.stored ??= { ...read(state), load: state.load };
+  if (restored) layers.stored ??= { ...read(state), export_id: state.export_id, load: state.load };
   return layers;
 }
 
@@ -42,6 +42,7 @@ export function choices() {
     quarter: chosen.quarter ?? stored?.quarter ?? asked?.quarter,
     regions: chosen.regions ?? stored?.regions ?? asked?.regions ?? [],
     order: chosen.order ?? stored?.order ?? { by: "revenue", descending: true },
+    export_id: chosen.export_id ?? stored?.export_id,
     load: chosen.load ?? stored?.load,
   };
 }
@@ -68,9 +69,9 @@ export function chooseOrder(order: Order): void {
   view.setState({ sort_by: `${order.by} ${order.descending ? "descending" : "ascending"}` });
 }
 
-export function chooseLoad(load: string): void {
-  currentLayers().chosen.load = load;
-  view.setState({ load });
+export function chooseWork(work: Work): void {
+  Object.assign(currentLayers().chosen, work);
+  view.setState(work);
 }
 
 /** The regions of a result or a saved filter. */

@@ -5,6 +5,7 @@ import { Button } from "../common/Button.tsx";
 import { JobCard } from "../common/JobCard.tsx";
 import { Problem } from "../common/Problem.tsx";
 import { Progress } from "../common/Progress.tsx";
+import { choices, chooseWork } from "./choices.ts";
 import type { Selection } from "./selection.ts";
 import { type Report, view } from "./view.ts";
 import { isolate, useQuarterNames, useRegionsName, useWords } from "./words/index.ts";
@@ -17,8 +18,9 @@ export function useExport(report: Report, { found, figures }: Selection) {
   const words = useWords();
   const { full } = useQuarterNames();
   const nameOf = useRegionsName();
+  useView(view);
   // The job's id is part of the view's state, so a remount picks the export up again.
-  const stored = useView(view).state.export_id;
+  const stored = choices().export_id;
   const [closed, setClosed] = useState<string>();
   const id = stored === closed ? undefined : stored;
   const followed = useJob(view, id);
@@ -34,7 +36,7 @@ export function useExport(report: Report, { found, figures }: Selection) {
     try {
       const job = await view.call("generate_report", { quarter, format, regions: found });
       setStartedHere(job.id);
-      view.setState({ export_id: job.id });
+      chooseWork({ export_id: job.id });
       view.saveState();
       setStep("closed");
     } catch (failure) {

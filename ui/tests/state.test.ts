@@ -244,6 +244,12 @@ const LIST_EDITS: Record<string, [base: unknown, first: unknown, second: unknown
     [card("b")],
     [card("b", card("s"))],
   ],
+  "a card that the other view took out of a named list outlives the list": [
+    { todo: [card("a"), card("b")], done: [] },
+    { todo: [card("b")], done: [card("a")] },
+    { done: [] },
+    { done: [card("a")] },
+  ],
   "a subtask that this view puts in a card goes where the other moved the card": [
     { todo: [card("a"), card("b", card("s"))], done: [] },
     { todo: [card("b", card("s"))], done: [card("a")] },

@@ -2,7 +2,7 @@
 import { isFinished, type Job } from "lamplit";
 import { useJob, useView } from "lamplit/react";
 import { useEffect, useRef, useState } from "react";
-import { choices, chooseLoad } from "../choices.ts";
+import { choices, chooseWork } from "../choices.ts";
 import { loads, reload, showQuarter } from "../loading.ts";
 import { view } from "../view.ts";
 import type { Answers, Outcome } from "./types.ts";
@@ -151,7 +151,7 @@ export function useLoad(allowed: boolean) {
 }
 
 function store(step: Step): void {
-  chooseLoad(JSON.stringify(step));
+  chooseWork({ load: JSON.stringify(step) });
 }
 
 /** A reading changes nothing, so it does no harm if this fails. */
