@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from types import MappingProxyType, SimpleNamespace
-from typing import Annotated, Any, Generic, Protocol, Self, TypedDict, TypeVar
+from typing import Annotated, Any, Generic, NotRequired, Protocol, Self, TypedDict, TypeVar
 
 import pytest
 from mcp.server.mcpserver import Image
@@ -155,7 +155,7 @@ class Key:
 
 
 class Pin(TypedDict):
-    digits: Annotated[str, PlainSerializer(lambda _: "****")]
+    digits: NotRequired[Annotated[str, PlainSerializer(lambda _: "****")]]
 
 
 @dataclass
@@ -165,6 +165,28 @@ class Card:
     @field_serializer("number")
     def mask(self, number) -> str:
         return "****"
+
+
+class Holder(BaseModel):
+    name: str = Field("ana", serialization_alias="fullName")
+
+
+@dataclass
+class Receipt:
+    holder: Holder | SecretStr
+    number: str
+    cents: int
+    tax: int = field(init=False)
+
+    def __post_init__(self):
+        self.cents, self.tax = self.cents * 100, self.cents
+
+    @field_serializer("number")
+    def mask(self, number) -> str:
+        return "****"
+
+
+RECEIPT = {"holder": {"fullName": "ana"}, "number": "****", "cents": 1200, "tax": 12}
 
 
 @dataclass
@@ -237,6 +259,8 @@ def replies(serve, tmp_path):
         (list[Key], [{"token": "private"}], [{"token": "**********"}]),
         (Card, Card(), {"number": "****"}),
         (Fee, Fee(1200), {"cents": "$12"}),
+        (Receipt, Receipt(Holder(), "private", 12), RECEIPT),
+        (Receipt, vars(Receipt(Holder(), "private", 12)), RECEIPT),
         (Table, Table.committed(), ANA),
         (list[TableBase], [Table.committed()], [ANA]),
     ],
@@ -334,10 +358,12 @@ def test_a_resource_keeps_to_its_type_too(serve, uri):
         (dict[str, Team], {"a": Team.model_construct(lead=WHOLE)}, {"a": {"lead": ANA}}),
         (Category, ANA | {"parent": WHOLE}, ANA | {"parent": ANA}),
         (Login, WHOLE, {"password_hash": "**********"}),
-        (list[Key], [Key("private")], [{"token": "**********"}]),
+        (list[Key], [Key("private"), Key(None)], [{"token": "**********"}, {"token": None}]),
         (list[Pin], [{"digits": "private"}], [{"digits": "****"}]),
         (Card, Card(), {"number": "****"}),
         (Fee, Fee(1200), {"cents": "$12"}),
+        (Receipt, Receipt(Holder(), "private", 12), RECEIPT),
+        (Receipt, vars(Receipt(Holder(), "private", 12)), RECEIPT),
         (list[Public | float], [Decimal("1.5")], ["1.5"]),
         (Named, {"name": None}, {"name": None}),
         (Public | Account, Admin(), WHOLE),

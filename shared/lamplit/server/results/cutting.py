@@ -175,14 +175,22 @@ def _cut_fields(record: Record, value: Any) -> dict[str, Any]:
 
 def _masked(record: Record, value: object, cut: dict[str, Any]) -> Any:
     """A dataclass or a dict does not apply its own masks, so pydantic reads and writes those fields."""
+    unmasked = record.fields.keys() - record.masked.keys()
     try:
-        read = record.masker.validate_python(value if record.has_serializer_methods else cut, by_name=True)
-        data = record.masker.dump_python(read, mode="json", fallback=str, warnings="error")
+        read = record.masker.validate_python(cut, by_name=True)
+        if not isinstance(read, dict):  # A serializer method may use the other attributes, as they were.
+            own = value if isinstance(value, Mapping) else getattr(value, "__dict__", None) or parts_of(value) or {}
+            vars(read).update({name: part for name, part in own.items() if name not in record.masked})
+        data = record.masker.dump_python(
+            read, mode="json", exclude=unmasked, by_alias=True, fallback=str, warnings="error"
+        )
     except ValidationError as error:
         raise Misfit(complaints(error)) from None
     except PydanticSerializationError:  # It quotes the values.
         raise Misfit(f"A field of {record.cls.__name__} holds another type, or its serializer failed.") from None
-    return data if record.has_serializer_methods else cut | data
+    if not isinstance(data, dict):
+        return data
+    return {name: part for name, part in cut.items() if name in data or name not in record.masked} | data
 
 
 def _read_into(records: list[Record], value: object) -> Any:

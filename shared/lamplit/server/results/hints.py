@@ -8,13 +8,15 @@ from typing import Annotated, Any, Final, NotRequired, Required, Self, TypeVar, 
 from mcp.server.mcpserver.resources import Resource
 from mcp_types import ContentBlock, Result
 from pydantic import BaseModel, PlainSerializer, RootModel, SerializeAsAny, WrapSerializer
+from pydantic.fields import FieldInfo
 from pydantic.functional_validators import AfterValidator, BeforeValidator, PlainValidator, WrapValidator
 from pydantic.types import Secret, SecretBytes, SecretStr
 from typing_extensions import ReadOnly, get_type_hints, is_typeddict
 
 SERIALIZERS = (PlainSerializer, WrapSerializer)
 MASKS = (*SERIALIZERS, Secret, SecretStr, SecretBytes)
-_VALIDATORS = (AfterValidator, BeforeValidator, PlainValidator, WrapValidator)
+_QUALIFIERS = (Required, NotRequired, ReadOnly, Final)
+_VALIDATORS = (AfterValidator, BeforeValidator, PlainValidator, WrapValidator, FieldInfo)
 
 
 def of_fields(cls: Any, known: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -39,7 +41,7 @@ def options_of(annotation: Any) -> Iterator[Any]:
         yield from (option for each in parts for option in options_of(each))
     elif meant := _meant_by(origin or annotation):
         yield from options_of(_filled_in(meant, getattr(origin, "__type_params__", ()), parts))
-    elif origin in (Required, NotRequired, ReadOnly, Final, Awaitable, Coroutine) and parts:
+    elif origin in (*_QUALIFIERS, Awaitable, Coroutine) and parts:
         yield from options_of(parts[-1])
     elif issubclass(class_named_by(annotation), RootModel):
         yield from (annotation, *options_of(annotation.model_fields["root"].annotation))
@@ -96,11 +98,24 @@ def _with_self_as(owner: Any, hint: Any) -> Any:
 
 
 def without_validators(hint: Any) -> Any:
+    """A `Field` goes too, since its alias would send a masked field under a second name."""
     if not mentions(_VALIDATORS, hint):
         return hint
     if meant := _meant_by(hint):
         return without_validators(meant)
     return None if isinstance(hint, _VALIDATORS) else _with_parts(hint, tuple(map(without_validators, get_args(hint))))
+
+
+def or_none(hint: Any) -> Any:
+    """Inside a union, pydantic would read a qualified type as `Any`."""
+    return _unqualified(hint) | None
+
+
+def _unqualified(hint: Any) -> Any:
+    origin, parts = get_origin(hint), get_args(hint)
+    if origin in _QUALIFIERS:
+        return _unqualified(parts[0])
+    return _with_parts(hint, (_unqualified(parts[0]), *parts[1:])) if origin is Annotated else hint
 
 
 def _with_parts(hint: Any, parts: tuple[Any, ...]) -> Any:

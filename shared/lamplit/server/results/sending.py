@@ -96,10 +96,11 @@ def _has_a_copy_of_a_class(tool: Tool) -> bool:
 
 def _with_its_masks(copy: Any, record: Record) -> Any:
     """The SDK's copy of a dataclass has only its fields' bare types."""
-    if record.excludes_a_dataclass_field or record.has_serializer_methods or record.may_mask:
+    if record.excludes_a_dataclass_field or record.may_mask:
         return record.cls
     fields: Any = {name: (record.masked[name], it) for name, it in copy.model_fields.items() if name in record.masked}
-    return create_model(copy.__name__, __base__=copy, __module__=copy.__module__, **fields) if fields else copy
+    bases = (copy, record.methods) if record.serializer_methods else copy
+    return create_model(copy.__name__, __base__=bases, __module__=copy.__module__, **fields) if fields else copy
 
 
 def _structured(tool: Tool, returns: ReturnType, output: Any) -> Any:

@@ -117,20 +117,43 @@ class Record:
         return dataclasses.is_dataclass(self.cls) and len(self.fields) < len(dataclasses.fields(self.cls))
 
     @cached_property
-    def has_serializer_methods(self) -> bool:
-        members = (member for base in self.cls.__mro__ for member in vars(base).values())
-        return any(hasattr(getattr(it, "decorator_info", None), "when_used") for it in members)
+    def serializer_methods(self) -> list[Any]:
+        infos = (getattr(it, "decorator_info", None) for base in self.cls.__mro__ for it in vars(base).values())
+        return [it for it in infos if hasattr(it, "when_used")]
+
+    @cached_property
+    def methods(self) -> type:
+        """A base for a copy of a dataclass. It has the serializers and what they may use, but no validators."""
+        members = {name: it for base in reversed(self.cls.__mro__) for name, it in vars(base).items()}
+        kept = {
+            name: it
+            for name, it in members.items()
+            if not (name.startswith("__") or name in {field.name for field in dataclasses.fields(self.cls)})
+            and (not hasattr(it, "decorator_info") or it.decorator_info in self.serializer_methods)
+        }
+        return type("Methods", (), kept)
 
     @cached_property
     def masked(self) -> dict[str, Any]:
         """The hints of the fields whose masks pydantic would not apply, because the class is not its own."""
         own = {} if self.is_pydantics else {name: hints.without_validators(it) for name, it in self._hints.items()}
-        return {name: it for name, it in own.items() if self.has_serializer_methods or hints.mentions(hints.MASKS, it)}
+        named = {name for it in self.serializer_methods for name in getattr(it, "fields", "*")}
+        if named and is_typeddict(self.cls):
+            return own
+        return {name: it for name, it in own.items() if {name, "*"} & named or hints.mentions(hints.MASKS, it)}
 
     @cached_property
     def masker(self) -> TypeAdapter[Any]:
-        """For only those fields, since pydantic may not know the others' types. A method needs the whole class."""
-        kind = self._annotation if self.has_serializer_methods else cast(Any, TypedDict)("_", self.masked, total=False)
+        """It types only those fields, since pydantic may not know the others' types."""
+        # A field such as `token: SecretStr = None` has nothing to mask.
+        nullable = {name: hints.or_none(it) for name, it in self.masked.items() if not self.fields[name].may_be(None)}
+        typed = self.masked | nullable
+        kind = self._annotation if self.serializer_methods else cast(Any, TypedDict)("_", typed, total=False)
+        if self.serializer_methods and dataclasses.is_dataclass(self.cls):
+            # With the class itself, pydantic would run `__post_init__` again and skip a `field(init=False)`.
+            sent = [it for it in dataclasses.fields(self.cls) if it.name in self.fields]
+            fields = [(it.name, typed.get(it.name, Any), _with_the_default_of(it)) for it in sent]
+            kind = dataclasses.make_dataclass("Masked", fields, bases=(self.methods,), kw_only=True)
         return TypeAdapter(kind | None, config={"arbitrary_types_allowed": True})  # A bare class takes no config.
 
     @cached_property
@@ -223,6 +246,10 @@ def may_mask(node: Any) -> bool:
 def loads_lazily(node: Any) -> bool:
     """Whether it is a model whose fields are descriptors, as those of SQLModel's tables are, or the base of one."""
     return node["type"] == "model" and node["cls"] is not BaseModel and _has_a_table(node["cls"])
+
+
+def _with_the_default_of(field: Any) -> Any:
+    return cast(Any, dataclasses.field)(default=field.default, default_factory=field.default_factory)
 
 
 def _has_a_table(cls: type[BaseModel]) -> bool:
