@@ -3,6 +3,7 @@
 import base64
 import json
 import zlib
+from string import Template
 from typing import Annotated, Any
 from uuid import UUID, uuid4
 
@@ -67,6 +68,24 @@ def test_so_is_an_object_that_it_makes_for_only_some_items():
     arguments = Arguments("ship", ship, dict)
     stored = json.loads(arguments.pack({"parcels": [{"label": None}, {"label": {"id": uuid4().hex}}]}, {}, {}))
     assert arguments.unpack(stored, print) == arguments.unpack(stored, print)
+
+
+def test_empty_text_can_be_parsed_into_an_object_that_has_no_json_form(across):
+    def mail(footer: Annotated[str, AfterValidator(Template)]):
+        return [footer.substitute()]
+
+    assert across(mail, mail, footer="").get("result") == [""]
+
+
+def test_a_new_value_can_be_made_from_a_url_that_was_sent_with_a_password(across):
+    class Backup(BaseModel):
+        server: str
+        file: str = Field(default_factory=lambda sent: f"{sent['server']}/{uuid4()}")
+
+    def back_up(backup: Backup):
+        return backup.file
+
+    assert across(back_up, back_up, backup={"server": "sftp://me:mine@host"})["result"].startswith("sftp://me:mine@")
 
 
 class Line(BaseModel):

@@ -41,7 +41,7 @@ _TEXT = "="
 _BLANKS: list[object] = [None, "", []]
 """Many clients send these for what they leave out, so a value that has taken the place of one was not sent."""
 
-_PASSWORD_IN_A_URL = re.compile(r"://[^\s:/]*(:[^\s/?]+@)")
+PASSWORD_IN_A_URL = re.compile(r"://[^\s:/]*(:[^\s/?]+@)")
 """With the marks around it, since a password such as `postgres` is also an ordinary word."""
 
 _SECRETS = (Secret, SecretStr, SecretBytes)
@@ -59,7 +59,7 @@ class Sent:
         self.has_gaps = False
         """Whether some items of a list left out this place, or one that holds it."""
         left = list(values)
-        self.count, self.blanks = len(left), sum(map(left.count, _BLANKS))
+        self.count, self.nulls, self.blanks = len(left), left.count(None), sum(map(left.count, _BLANKS))
         while left:
             if type(value := left.pop()) in PLAIN:
                 continue
@@ -92,6 +92,8 @@ class Snapshots:
         """The text of each that was met and not sent."""
         self.possible_keys: list[str] = []
         """The text in the defaults of fields that are excluded or have a secret's type."""
+        self.passwords: list[str] = []
+        """Those in the URLs that are held in full."""
         self._times_set: dict[Sent, int] = {}
         self._filled_in: set[Sent] = set()
         self.withheld: dict[Path, Any] = {}
@@ -135,7 +137,7 @@ class Snapshots:
         except (ValueError, TypeError):
             return self._withhold(value, sent, path)
         if keep and type(content) is str and "@" in content:
-            self.secrets += _PASSWORD_IN_A_URL.findall(content)
+            self.passwords += PASSWORD_IN_A_URL.findall(content)
         return ["leaf", name_of(cls), content] if keep else _text_of(content)
 
     def _of_items(self, value: Any, sent: Sent | None, path: Path, keep: bool) -> Snapshot:
@@ -179,7 +181,8 @@ class Snapshots:
             # If no object was sent, a validator built this one, and only its defaults count as left out.
             is_built = not sent.objects and (isinstance(value, dict) or self._is_set(value, name))
             is_sent = inner.count > inner.blanks or (inner.blanks and _is_empty(part))
-            found[name] = inner if is_sent or is_built else None
+            is_parsed = inner.blanks > inner.nulls and _is_opaque(part)
+            found[name] = inner if is_sent or is_built or is_parsed else None
         return found
 
     def _may_be_left_out(self, value: Any, name: str, part: Any, sent: Sent, inner: Sent) -> bool:
@@ -255,6 +258,11 @@ def name_of(cls: type) -> str:
 
 def _is_empty(value: Any) -> bool:
     return value is None or (_is_a(type(value), Sized) and not len(value))
+
+
+def _is_opaque(value: Any) -> bool:
+    """Such as a template or a query that was parsed from empty text. It can be neither stored nor compared."""
+    return value.__class__.__eq__ is object.__eq__ and not isinstance(value, Enum) and fields_of(value) is None
 
 
 def _text_of(content: object) -> str:

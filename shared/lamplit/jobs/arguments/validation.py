@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 from lamplit.jobs.arguments.declarations import Changes, Declarations, Place, choose_default
 from lamplit.jobs.arguments.restoring import InvalidArguments, Restorer
 from lamplit.jobs.arguments.secrets import Secrets
-from lamplit.jobs.arguments.snapshots import PLAIN, Sent, Snapshot, Snapshots
+from lamplit.jobs.arguments.snapshots import PASSWORD_IN_A_URL, PLAIN, Sent, Snapshot, Snapshots
 from lamplit.storage.round_trip import parts_of
 
 
@@ -97,7 +97,9 @@ class Validation:
 
     def _snapshot(self) -> Snapshot:
         snapshot = self._snapshots.take(self.values, Sent([self._sent]))
-        self._secrets.know(self._snapshots.secrets, self._snapshots.possible_keys)
+        if passwords := set(self._snapshots.passwords):  # One that the caller sent is stored already.
+            passwords -= set(PASSWORD_IN_A_URL.findall(str(self._sent)))
+        self._secrets.know(self._snapshots.secrets + sorted(passwords), self._snapshots.possible_keys)
         return snapshot
 
     def _choose(self, place: Place, default: Any, possible_keys: list[str]) -> Any:
