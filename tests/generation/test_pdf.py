@@ -1,6 +1,8 @@
 import io
 import re
 from decimal import Decimal
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pypdf
 import pytest
@@ -23,7 +25,8 @@ def text_of(content):
 
 
 def render(rows, region=None, **options):
-    return document.render(Report(ledger_of(rows, **options)(), "2026-Q2", [region]))
+    with TemporaryDirectory() as scratch:
+        return document.render(Report(ledger_of(rows, **options)(), "2026-Q2", [region]), Path(scratch))
 
 
 def heading_glyphs(name):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from pathlib import Path
 
 from lamplit_app.generation.reports.report import SAMPLE_NOTICE, Rendered, Report
 
@@ -9,7 +10,7 @@ from lamplit_app.generation.reports.report import SAMPLE_NOTICE, Rendered, Repor
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
-def render(report: Report) -> Rendered:
+def render(report: Report, scratch: Path) -> Rendered:
     constants = {"Currency": report.currency, "Note": SAMPLE_NOTICE if report.sample else None}
     extra = {heading: _as_text(value) for heading, value in constants.items() if value}
     text = io.StringIO()

@@ -15,7 +15,8 @@ from lamplit_app.revenue.quarters import parse_quarter
 from lamplit_app.revenue.same_figures import ClaimAtTheCall, check_same_figures
 from lamplit_app.revenue.source import RevenueSource
 
-# Each module has `render(report)`. They are named here and imported by the worker alone: their libraries are heavy.
+# Each module has `render(report, scratch)`, whose temporary files go in that folder, so that a killed run leaves none.
+# They are named here and imported by the worker alone: their libraries are heavy.
 _FORMATS = {
     "csv": ("csv_file", "text/csv; charset=utf-8"),
     "xlsx": ("workbook", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
@@ -57,7 +58,7 @@ def register(app: App[Any], source: RevenueSource, view: Page) -> None:
 
         job.progress(0.4, "Writing the report")
         module, content_type = _FORMATS[format]
-        rendered: Rendered = import_module(f"{__package__}.{module}").render(report)
+        rendered: Rendered = import_module(f"{__package__}.{module}").render(report, job.folder)
         details: dict[str, Any] = {"quarter": report.period.quarter, "sample": report.sample}
         if report.chosen:
             details |= {"region": report.chosen[0]} if len(report.chosen) == 1 else {"regions": report.chosen}

@@ -4,12 +4,12 @@ import io
 from collections.abc import Iterable, Sequence
 from datetime import date
 from decimal import Decimal
+from pathlib import Path
 from typing import Any, Literal
 
 from xlsxwriter import Workbook
 
 from lamplit import ToolError
-from lamplit.core.scratch import scratch_folder
 from lamplit_app.generation.reports.report import SAMPLE_NOTICE, Rendered, Report
 from lamplit_app.revenue.labels import month_start
 
@@ -21,15 +21,14 @@ MOST_LINES = 500_000
 _WIDTHS: dict[Kind, int] = {"name": 36, "month": 14, "amount": 20, "share": 11, "change": 21}
 
 
-def render(report: Report) -> Rendered:
+def render(report: Report, scratch: Path) -> Rendered:
     lines = report.sales.lines
     if len(lines) > MOST_LINES:
         raise ToolError(
             f"{len(lines):,} lines are more than the {MOST_LINES:,} for xlsx. Ask for csv or fewer regions."
         )
     content = io.BytesIO()
-    # A run that is killed leaves its temporary files, and only those in a scratch folder are cleared later.
-    with scratch_folder() as folder, Workbook(content, {"constant_memory": True, "tmpdir": folder}) as workbook:
+    with Workbook(content, {"constant_memory": True, "tmpdir": scratch}) as workbook:
         workbook.set_properties({"title": report.title})
         sheets = _Sheets(workbook, report)
 

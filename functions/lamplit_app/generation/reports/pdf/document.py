@@ -5,7 +5,6 @@ from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
-from lamplit.core.scratch import scratch_folder
 from lamplit_app.generation.reports.pdf import charts, numbers
 from lamplit_app.generation.reports.pdf.canvas import (
     ACCENT,
@@ -38,23 +37,22 @@ class Panel(NamedTuple):
     changes: bool = False
 
 
-def render(report: Report) -> Rendered:
-    with scratch_folder() as scratch:
-        # A chart's products are among those listed, since both are chosen by size.
-        canvas = Canvas(report, Path(scratch), [row.name for row in (*report.regions, *_listed_products(report))])
-        canvas.set_title(report.title + (" (sample data)" if report.sample else ""))
-        canvas.set_lang("en")
-        canvas.add_page()
-        warnings = _font_warnings(canvas.faces.incomplete)
-        y = _heading(canvas, report, TOP)
-        y = _headline_figures(canvas, report, y + 5) + 2
-        for note in (*report.notes, *warnings):
-            y = canvas.paragraph(note, LEFT, y + 0.5, WIDTH, Style(8, CAUTION))
-        y = _trend(canvas, report, y + 5)
-        y = _rankings(canvas, list(_panels(report)), y)
-        for table in _tables(canvas, report):
-            y = table.draw(y + _GAP)
-        return Rendered(bytes(canvas.output()), warnings)
+def render(report: Report, scratch: Path) -> Rendered:
+    # A chart's products are among those listed, since both are chosen by size.
+    canvas = Canvas(report, scratch, [row.name for row in (*report.regions, *_listed_products(report))])
+    canvas.set_title(report.title + (" (sample data)" if report.sample else ""))
+    canvas.set_lang("en")
+    canvas.add_page()
+    warnings = _font_warnings(canvas.faces.incomplete)
+    y = _heading(canvas, report, TOP)
+    y = _headline_figures(canvas, report, y + 5) + 2
+    for note in (*report.notes, *warnings):
+        y = canvas.paragraph(note, LEFT, y + 0.5, WIDTH, Style(8, CAUTION))
+    y = _trend(canvas, report, y + 5)
+    y = _rankings(canvas, list(_panels(report)), y)
+    for table in _tables(canvas, report):
+        y = table.draw(y + _GAP)
+    return Rendered(bytes(canvas.output()), warnings)
 
 
 def _font_warnings(names: list[str]) -> tuple[str, ...]:
