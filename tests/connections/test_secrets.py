@@ -10,9 +10,17 @@ from botocore.exceptions import ClientError
 
 import lamplit
 from lamplit import App, ConfigurationError, aws
+from lamplit.aws.parameters import values_read
 from lamplit.aws.secrets import Secrets
 from lamplit.cli import main
 from lamplit.local import LocalStack
+
+
+@pytest.fixture(autouse=True)
+def forget_the_secrets():
+    """Or their words would be hidden in later tests' tracebacks."""
+    yield
+    values_read.clear()
 
 
 @pytest.fixture

@@ -301,7 +301,7 @@ def test_a_file_goes_from_a_browser_to_a_tool_a_job_and_the_sweep(cloud, probe):
     assert probe.finished(None, job, "get_job")["result"] == "1234"
 
     [item] = [item for item in database.scan(TableName=table)["Items"] if item["sk"]["S"] == "file"]
-    database.put_item(TableName=table, Item=item | {"due_at": {"N": "1"}})
+    database.put_item(TableName=table, Item=item | {"due_at": {"N": "1"}, "settles_at": {"N": "1"}})
     cloud.client("lambda").invoke(FunctionName=probe.outputs["WorkerFunctionName"], Payload='{"lamplit": "sweep"}')
     for prefix in ("lamplit-incoming/", "uploads/"):
         assert cloud.client("s3").list_objects_v2(Bucket=bucket, Prefix=prefix)["KeyCount"] == 0
