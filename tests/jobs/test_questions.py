@@ -41,6 +41,20 @@ def job_id(client):
     return job["id"]
 
 
+def asked(app, serve, key, form):
+    """A client, and its job that waits for this form and returns the one field of the answer."""
+
+    @app.job(asks=True)
+    def ask(job: Job):
+        [field] = form.model_fields
+        return getattr(job.ask(key, "Well?", form), field)
+
+    client = serve(app)
+    job = client.call("ask").data
+    client.jobs.run()
+    return client, job
+
+
 def open_keys(job):
     return [question["key"] for question in job.get("questions", [])]
 
@@ -82,13 +96,7 @@ def test_a_misspelt_field_is_refused_where_a_default_would_take_its_place(app, s
     class How(BaseModel):
         dry_run: bool = False
 
-    @app.job(asks=True)
-    def purge(job: Job):
-        return job.ask("how", "How?", How).dry_run
-
-    client = serve(app)
-    job = client.call("purge").data
-    client.jobs.run()
+    client, job = asked(app, serve, "how", How)
     refusal = client.call("answer_job", id=job["id"], key="how", answer={"dryRun": True})
     assert (refusal.is_error, "dryRun" in refusal.text) == (True, True)
     client.call("answer_job", id=job["id"], key="how", answer={"dry_run": True, "remark": "Thanks"})
@@ -100,16 +108,10 @@ def test_a_form_takes_any_amount_in_whole_cents_and_no_other(app, serve):
     class Refund(BaseModel):
         dollars: float = Field(multiple_of=0.01)
 
-    @app.job(asks=True)
-    def refund(job: Job):
-        return job.ask("amount", "How much?", Refund).dollars
-
-    client = serve(app)
-    job = client.call("refund").data
+    client, job = asked(app, serve, "amount", Refund)
     for key, dollars in [("amount", 19.995), ("amount#2", 19.99)]:
-        client.jobs.run()
         client.call("answer_job", id=job["id"], key=key, answer={"dollars": dollars})
-    client.jobs.run()
+        client.jobs.run()
     assert client.call("get_job", id=job["id"]).data["result"] == 19.99
 
 
@@ -117,13 +119,7 @@ def test_an_answer_is_matched_to_a_pattern_as_the_form_would_match_it(app, serve
     class Guest(BaseModel):
         name: str = Field(pattern=r"^(\p{L}+ ?)+$")
 
-    @app.job(asks=True)
-    def invite(job: Job):
-        return job.ask("guest", "Whom?", Guest).name
-
-    client = serve(app)
-    job = client.call("invite").data
-    client.jobs.run()
+    client, job = asked(app, serve, "guest", Guest)
     refusal = client.call("answer_job", id=job["id"], key="guest", answer={"name": "Zoë" * 30 + "!"})
     assert "does not fit its schema" in refusal.text
     client.call("answer_job", id=job["id"], key="guest", answer={"name": "Zoë"})

@@ -88,8 +88,10 @@ class _Reader:
                 return self._attributes(part, names)
             case _ if has_fields(part) and self._is_the_apps(type(part).__module__):
                 return [type(part), *(getattr(part, "__dict__", {}).get(name) for name in sorted(names))]
-        name = getattr(part, "__name__", None) if callable(part) else None
-        return [getattr(part, "__wrapped__", None) or (name and _Names(name))] if callable(part) else []
+        if not callable(part):
+            return []
+        name = getattr(part, "__name__", None)
+        return [getattr(part, "__wrapped__", None) or (name and _Names(name))]
 
     def _attributes(self, owner: ModuleType | type, names: Set[str]) -> list[object]:
         spaces = [(it.__module__, it) for it in owner.__mro__] if isinstance(owner, type) else [(owner.__name__, owner)]

@@ -121,7 +121,8 @@ def _is_in_the_teams_of(job: Item) -> bool:
 
 def _is_the_callers(owner: str, claim: str | None) -> bool:
     if owner == APP:  # A scheduled job. A block that acts for a team is the app too, but any call may enter one.
-        return current_caller().is_the_app and not current_caller().team_claims
+        caller = current_caller()
+        return caller.is_the_app and not caller.team_claims
     with suppress(Refusal):  # They are in no team.
         return owner == EVERYONE.value or owner == owner_for(claim)
     return False

@@ -37,7 +37,7 @@ from lamplit.files.uploads.record import Record
 from lamplit.files.uploads.store import Store, linkable
 from lamplit.storage import Table
 from lamplit.storage.attachments import STORED_ID, value_being_read
-from lamplit.storage.model_versions.json_data import containers
+from lamplit.storage.model_versions.json_data import files_in
 from lamplit.storage.round_trip import parts_of
 
 T = TypeVar("T")
@@ -174,15 +174,14 @@ class Upload(BaseModel):
 
 def _as_saved(upload_id: str, stored: str) -> dict[str, Any]:
     """A validator may pass on a stored file by its id."""
-    if saved := _files_in(stored).get(upload_id):
+    if saved := _files_saved_in(stored).get(upload_id):
         return saved
     raise ValueError("this was not saved as an Upload, so nothing keeps its file. Read it as it was saved.")
 
 
 @lru_cache(maxsize=1)  # Each of a value's files asks, and there may be thousands.
-def _files_in(stored: str) -> dict[str, dict[str, Any]]:
-    parts = (part for _, part in containers(json.loads(stored)))
-    return {str(part[STORED_ID]): part for part in parts if isinstance(part, dict) and STORED_ID in part}
+def _files_saved_in(stored: str) -> dict[str, dict[str, Any]]:
+    return files_in(json.loads(stored))
 
 
 def check_uploads_in(value: object) -> None:

@@ -7,6 +7,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from lamplit.storage.attachments import STORED_ID
+
 Path = tuple[str | int, ...]
 
 MARK = "$was:"
@@ -30,6 +32,11 @@ def containers(data: object, path: Path = ()) -> Iterator[tuple[Path, Any]]:
         for name, part in data.items() if isinstance(data, dict) else enumerate(data):
             if isinstance(part, dict | list):
                 yield from containers(part, (*path, name.removeprefix(SET_ASIDE) if isinstance(name, str) else name))
+
+
+def files_in(data: object) -> dict[str, dict[str, Any]]:
+    """The objects that stand for uploads, by id."""
+    return {str(part[STORED_ID]): part for _, part in containers(data) if isinstance(part, dict) and STORED_ID in part}
 
 
 def refill(target: dict[str, Any], fields: dict[str, Any]) -> None:

@@ -8,10 +8,18 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from lamplit.storage.attachments import STORED_ID
 from lamplit.storage.model_versions.codec import Codec, Model, Written
 from lamplit.storage.model_versions.extra_fields import extras_in
-from lamplit.storage.model_versions.json_data import SET_ASIDE, Path, compact, containers, dump, in_order_of, refill
+from lamplit.storage.model_versions.json_data import (
+    SET_ASIDE,
+    Path,
+    compact,
+    containers,
+    dump,
+    files_in,
+    in_order_of,
+    refill,
+)
 from lamplit.storage.model_versions.matching import match
 from lamplit.storage.model_versions.origins import Source, origins_in
 from lamplit.storage.model_versions.renames import copies_in
@@ -45,11 +53,11 @@ def with_unknown_fields(
         known = Snapshot(read, dump(read), its_codec.layout)
         if stored != known.data:
             pairs = match(known, new, paths, is_whole=source == whole, edited_in_place=codec.edited_in_place)
-            removed = _files_in(known.data) - _files_in(new.data)
+            removed = files_in(known.data).keys() - files_in(new.data).keys()
             for edits in _edits_by_field(stored, known, new, pairs):
                 # The field that a file was converted from must not keep it once this write has removed it.
                 is_converted = edits[0].name in codec.layout.names_read_besides_fields
-                fields.append([it for it in edits if not (is_converted and removed & _files_in(it.value))])
+                fields.append([it for it in edits if not (is_converted and removed & files_in(it.value).keys())])
     if not fields:
         return written
     # A field that a validator converts is known after all. Kept, it would undo this write at the next read.
@@ -57,10 +65,6 @@ def with_unknown_fields(
     if (text := compact(new.data)) == written.text.under_own_names:
         return written
     return replace(written, text=codec.write_as(text, written.value).text, has_unknown_fields=True)
-
-
-def _files_in(data: object) -> set[str]:
-    return {str(part[STORED_ID]) for _, part in containers(data) if isinstance(part, dict) and STORED_ID in part}
 
 
 def _edits_by_field(stored: Any, known: Snapshot, new: Snapshot, pairs: Mapping[Path, Path]) -> list[list[_Edit]]:
